@@ -4,7 +4,22 @@ from bladderwall.vocabulary import Cause
 
 
 class BladderwallError(Exception):
-    """Base of every error that bladderwall raises on purpose."""
+    """Base of every error that bladderwall raises on purpose.
+
+    `message` holds for everybody. `advice` is a way out that names a command or an option, which the review app
+    has no use for. `str(error)` gives both.
+    """
+
+    def __init__(self, message: str, *, advice: str = "") -> None:
+        super().__init__(message)
+        self.advice = advice
+
+    @property
+    def message(self) -> str:
+        return str(self.args[0])
+
+    def __str__(self) -> str:
+        return with_advice(self.message, self.advice)
 
 
 class UsageError(BladderwallError):
@@ -18,15 +33,22 @@ class QuestionError(UsageError):
     """
 
     def __init__(self, question: str, *, yes: str = "Save it") -> None:
-        super().__init__(f"{question} If so, pass sure=True")
-        self.question, self.yes = question, yes
+        super().__init__(question)
+        self.yes = yes
+
+    @property
+    def question(self) -> str:
+        return self.message
+
+    def __str__(self) -> str:
+        return f"{self.question} If so, pass sure=True"
 
 
 class ScanError(BladderwallError):
     """A scan could not be read or measured. The rest of a batch carries on, and the command exits with 1."""
 
-    def __init__(self, message: str, cause: Cause = Cause.OTHER) -> None:
-        super().__init__(message)
+    def __init__(self, message: str, cause: Cause = Cause.OTHER, *, advice: str = "") -> None:
+        super().__init__(message, advice=advice)
         self.cause = cause
 
 
@@ -47,3 +69,7 @@ class MissingExtraError(UsageError):
 
     def __init__(self, feature: str, extra: str) -> None:
         super().__init__(f'{feature} needs the "{extra}" extra: in the source folder, run pip install ".[{extra}]"')
+
+
+def with_advice(message: str, advice: str) -> str:
+    return f"{message}: {advice}" if advice else message

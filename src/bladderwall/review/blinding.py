@@ -83,13 +83,7 @@ def nameless(results: Store) -> Iterator[None]:
     except BladderwallError as error:
         codes = {scan.file: scan.code for scan in results.scans()}
         names = re.compile(rf"(?<!\w)({'|'.join(map(re.escape, sorted(codes, key=len, reverse=True)))})(?!\w)")
-
-        def coded(text: str) -> str:
-            return names.sub(lambda found: codes.get(found[0], ""), text)
-
-        error.args = (coded(str(error)),)
-        if isinstance(error, QuestionError):
-            error.question = coded(error.question)
+        error.args = (names.sub(lambda found: codes.get(found[0], ""), error.message),)
         raise
 
 
