@@ -137,9 +137,9 @@ def export_scans(
         first, *others = failures.values()
         if notify:
             for failure in others:
-                notify(str(failure))
+                notify(failure.message)
         kept = f"{len(failures)} of {len(scans)} scans were not exported, and their earlier files are kept"
-        raise ScanError(f"{kept}: {first}", first.cause)
+        raise ScanError(f"{kept}: {first.message}", first.cause, advice=first.advice)
     return destination.folder
 
 

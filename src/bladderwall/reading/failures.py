@@ -94,7 +94,7 @@ def blaming(name: str) -> Iterator[None]:
         yield
     except BladderwallError as error:
         named = copy(error)
-        named.args = (f"{name} {error}",)
+        named.args = (f"{name} {error.message}",)
         raise named from error
     except Exception as error:
         raise as_scan_error(error, name) from error

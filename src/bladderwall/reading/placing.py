@@ -54,7 +54,7 @@ def _only(ways: list[NDArray[np.float64]], series: Series) -> NDArray[np.float64
     whose = "its own" if series.qform is None else f"{series.name}'s"
     raise ScanError(
         f"cannot be placed: {whose} sform and qform differ, and it does not show by which it was drawn. "
-        "Set both to the right one, or draw the outline in `bladderwall review`",
+        "Set both to the right one, or draw the outline in review",
         Cause.START_OUTLINE,
     )
 

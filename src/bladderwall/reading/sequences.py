@@ -45,8 +45,9 @@ def read_sidecars(files: Sequence[Path]) -> Acquisition:
     if len(angles := sorted({round(each.flip_deg) for each in found if each.flip_deg})) > 1:
         raise ScanError(
             f"holds volumes at flip angles of {', '.join(map(str, angles))} degrees, which are not time points: "
-            "move those for T1 elsewhere, and give the map that `bw.fit_t1` makes of them with --t1-map",
+            "move those for T1 elsewhere",
             Cause.INCOMPLETE,
+            advice="--t1-map takes the map that `bw.fit_t1` makes of them",
         )
     return found[0] if found else Acquisition()
 

@@ -38,7 +38,9 @@ class Exam:
             listed = "; ".join(f"({n}) {stack.describe()}" for n, stack in zip(numbers, self.candidates, strict=True))
             problem = f'has no series "{series}". It holds' if series else f"holds {len(numbers)} series:"
             raise ScanError(
-                f"{problem} {listed}. Choose one with --series N or the manifest's series column", Cause.INCOMPLETE
+                f"{problem} {listed}. Choose one",
+                Cause.INCOMPLETE,
+                advice="use --series N or the manifest's series column",
             )
         stacks = [self.candidates[int(number) - 1] for number in dict.fromkeys(wanted)]
         first = stacks[0].planes[0]
