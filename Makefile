@@ -2,6 +2,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 TOOLS := build/tools
+RATTLER := build/rattler
+CONDA_FORGE := $(RATTLER)/bin/python packaging/conda_forge.py
+# The release that goes into the zip. The same one compiles its byte code here.
+ZIPPED_PYTHON := python=3.12
 ZIP := dist/bladderwall-windows.zip
 
 .PHONY: demo test lint windows test-windows
@@ -19,7 +23,8 @@ lint: .venv/developing
 	$(BIN)/lint-imports
 
 windows: $(TOOLS)/installed
-	$(TOOLS)/bin/python packaging/windows.py build/windows $(ZIP)
+	$(CONDA_FORGE) build/windows-python $(ZIPPED_PYTHON) --for-windows
+	$(TOOLS)/bin/python packaging/windows.py build/windows-python build/windows $(ZIP)
 
 test-windows: windows .venv/developing
 	$(TOOLS)/bin/actionlint .github/workflows/*.yml
@@ -35,8 +40,9 @@ test-windows: windows .venv/developing
 	$(BIN)/pip install --quiet torch==2.13.0 --editable ".[dev,train,cluster,dicom,live]"
 	touch $@
 
-# This release of Python is the one that goes into the zip.
+# py-rattler is held at one release, since its calls still change.
 $(TOOLS)/installed: Makefile
-	@command -v micromamba >/dev/null || { echo "Put micromamba on the PATH: it fetches Python for Windows." >&2; exit 1; }
-	micromamba create --quiet --yes --prefix "$(CURDIR)/$(TOOLS)" --override-channels --channel conda-forge python=3.12 uv actionlint
+	$(PYTHON) -m venv $(RATTLER)
+	$(RATTLER)/bin/pip install --quiet py-rattler==0.30.2
+	$(CONDA_FORGE) $(TOOLS) $(ZIPPED_PYTHON) uv actionlint
 	touch $@

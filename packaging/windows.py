@@ -3,7 +3,6 @@
 import argparse
 import compileall
 import json
-import os
 import py_compile
 import re
 import shutil
@@ -61,10 +60,7 @@ class Part:
 
 
 def add_python(environment: Path, home: Path) -> list[Part]:
-    """Fetch Python for Windows into `environment`, and copy what is used of it to `home`."""
-    create = ["micromamba", "create", "--quiet", "--yes", "--prefix", str(environment), "--platform", "win-64"]
-    wanted = ["--override-channels", "--channel", "conda-forge", f"python={PYTHON}"]
-    subprocess.run([*create, *wanted], env=os.environ | {"CONDA_OVERRIDE_WIN": "10"}, check=True)
+    """Copy what is used of a conda `environment` for Windows to `home`."""
     parts = []
     for listing in environment.glob("conda-meta/*.json"):
         package = json.loads(listing.read_bytes())
@@ -125,12 +121,12 @@ def prune(libraries: Path) -> None:
                 path.unlink(missing_ok=True)
 
 
-def build(work: Path) -> Path:
+def build(python: Path, work: Path) -> Path:
     """Make the folder `bladderwall` afresh in `work`, and give it."""
     shutil.rmtree(work, ignore_errors=True)
     folder = work / "zipped" / "bladderwall"
     libraries = folder / "python" / "libraries"
-    parts = add_python(work / "conda", libraries.parent) + add_libraries(work / "wheels", libraries)
+    parts = add_python(python, libraries.parent) + add_libraries(work / "wheels", libraries)
     (folder / "Licences.txt").write_text(licences(parts), "utf-8", newline="\r\n")
     prune(libraries)
     for file in (path for path in (CHECKOUT / "packaging" / "shipped").iterdir() if path.is_file()):
@@ -166,11 +162,12 @@ def _zip(path: Path, folder: Path, pattern: str = "*") -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("python", type=Path, help="Python for Windows, as conda_forge.py installs it")
     parser.add_argument("work", type=Path, help="a folder to build in, which is emptied first")
     parser.add_argument("zip", type=Path, help="the file to write")
     options = parser.parse_args()
     options.zip.unlink(missing_ok=True)
-    folder = build(options.work.resolve())
+    folder = build(options.python, options.work.resolve())
     _zip(packed := options.work / options.zip.name, folder.parent)
     if (size_mb := packed.stat().st_size / 1e6) > MOST_MB:
         sys.exit(f"the zip has {size_mb:.0f} MB, and may have {MOST_MB}: prune more")

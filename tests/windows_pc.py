@@ -16,7 +16,7 @@ from hospital import eventually
 from reviewing import Reader
 
 WINE = Path("/usr/lib/wine")
-CONDA = Path(__file__).parents[1] / "build" / "windows" / "conda"
+CONDA = Path(__file__).parents[1] / "build" / "windows-python"
 """Where `make windows` leaves the whole of Python, with Microsoft's C runtime."""
 PATIENCE_S = 600
 _MARK = "BLADDERWALL_TEST_PC"

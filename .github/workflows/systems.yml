@@ -20,7 +20,6 @@ jobs:
     timeout-minutes: 15
     steps:
       - uses: actions/checkout@v5
-      - uses: mamba-org/setup-micromamba@v2
       - run: make windows
       - uses: actions/upload-artifact@v5
         with:
