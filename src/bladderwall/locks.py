@@ -46,17 +46,28 @@ def remove(path: Path) -> None:
     patiently(lambda: path.unlink(missing_ok=True), path)
 
 
+def cannot_lock(database: Path) -> bool:
+    """Whether a database is on a drive without locks. Nothing is written unless it refuses even to be read."""
+    return _is_refused(database, lambda each: each.execute("PRAGMA schema_version")) and lacks_locks(database.parent)
+
+
 def lacks_locks(folder: Path) -> bool:
     """Whether a new file, which nobody else can be holding, cannot be locked. So it is on some network shares."""
     probe = folder / f".lock-{secrets.token_hex(4)}"
     try:
-        with closing(sqlite3.connect(probe, timeout=0, isolation_level=None)) as connection:
-            lock(connection)
-    except sqlite3.Error as error:  # a folder that is read-only or full is another matter
-        return "BUSY" in error.sqlite_errorname or "LOCK" in error.sqlite_errorname
+        return _is_refused(probe, lock)
     finally:
         with suppress(OSError):
             remove(probe)
+
+
+def _is_refused(path: Path, use: Callable[[sqlite3.Connection], object]) -> bool:
+    """SQLite answers alike for another program's lock and for a drive that has none."""
+    try:
+        with closing(sqlite3.connect(path, timeout=0, isolation_level=None)) as connection:
+            use(connection)
+    except sqlite3.Error as error:  # a folder that is read-only or full is another matter
+        return "BUSY" in error.sqlite_errorname or "LOCK" in error.sqlite_errorname
     return False
 
 
