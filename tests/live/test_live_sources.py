@@ -96,6 +96,16 @@ def test_a_device_that_ignores_the_size_asked_for_is_an_error(grabber):
         grabbed(grabber, session, screens(1))
 
 
+def test_a_picture_that_the_driver_may_have_squeezed_is_measured_only_if_its_size_is_named(grabber):
+    squeezed = [cv2.resize(screen(), (640, 480))]
+    with Live(0, seconds=PATIENCE_S) as session, pytest.raises(ScanError, match="0@640x480"):
+        grabbed(grabber, session, squeezed)
+    with Live("0@640x480", seconds=PATIENCE_S) as session:
+        assert grabbed(grabber, session, squeezed)[0].measurements[0].status == "ok"
+        grabber.plugged = False
+        grabber.pictures.put(None)
+
+
 def test_the_source_clock_counts_only_while_it_runs_sensibly():
     class Listed:
         name = "list"
