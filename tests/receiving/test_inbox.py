@@ -7,6 +7,7 @@ import made_files as made
 import numpy as np
 import pydicom
 import pytest
+from hospital import still
 from hypothesis import given
 from hypothesis import strategies as st
 from pydicom import uid
@@ -91,6 +92,20 @@ def test_a_reused_uid_loses_no_picture(inbox, other):
     assert (second.is_repeat, "Both are measured" in second.warning) == (False, True)
     assert inbox.store(sent(picture(**other))).is_repeat
     assert files(inbox.scans) == sorted([first.path, second.path])
+
+
+def test_under_another_compression_only_the_same_picture_is_a_repeat(inbox):
+    def as_jpeg(dataset):
+        return sent(made.compressed(dataset, uid.JPEGBaseline8Bit, [made.jpeg(dataset.pixel_array)]))
+
+    inbox.store(sent(still()))
+    assert inbox.store(as_jpeg(still())).is_repeat
+    assert inbox.store(as_jpeg(still(9, SOPInstanceUID=still().SOPInstanceUID))).sort == "still"
+
+    damaged = still(1)
+    damaged.PixelData = damaged.PixelData[:1000]
+    inbox.store(sent(damaged))
+    assert inbox.store(as_jpeg(still(1))).sort == "still"
 
 
 def test_a_damaged_file_is_kept_among_the_scans(inbox):

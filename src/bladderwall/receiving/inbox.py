@@ -13,6 +13,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal, TypeAlias
 
+import cv2
+import numpy as np
 from pydicom.encaps import generate_fragments, parse_basic_offsets
 from pydicom.uid import UID
 
@@ -20,11 +22,13 @@ from bladderwall.errors import NotAScanError, ScanError, UsageError
 from bladderwall.locks import move, patiently, remove
 from bladderwall.reading.dicom.header import Header, integer, read_header, text
 from bladderwall.reading.failures import blaming
+from bladderwall.reading.files import frame_at, read
 from bladderwall.reading.formats import identify
 from bladderwall.reading.inputs import Input, find_inputs
 from bladderwall.results.folder import explained, is_results_folder, partial_path, write_bytes
 from bladderwall.results.records import Scan
 from bladderwall.results.sources import content_hash
+from bladderwall.scans import Clip
 from bladderwall.tables.spreadsheet import Row, write_csv
 
 Sort: TypeAlias = Literal["still", "clip", "mri", "other"]
@@ -41,6 +45,8 @@ _KEY_COLUMNS = {
     "accession": "AccessionNumber",
 }
 _CHUNK_BYTES = 2**20
+_COMPRESSION_GREY = 20
+"""JPEG at quality 50 changes 99% of a scan's pixels by less than this. Other speckle changes more."""
 
 
 @dataclass(frozen=True)
@@ -111,7 +117,7 @@ class Inbox:
         while path.exists():
             if filecmp.cmp(path, new, shallow=False):
                 return Arrival(path, sort, is_repeat=True)
-            if _same_picture(_header(path), header):
+            if _same_picture(_header(path), header, sort):
                 copy = self.folder / _REPEATS / exam / f"{path.stem}-{_digest(content_hash([new]))}.dcm"
                 return Arrival(copy, "other", is_repeat=True)
             path = first.with_stem(f"{first.stem}-{(number := number + 1)}")
@@ -197,7 +203,7 @@ def _sort(path: Path) -> Sort:
         return "still"
 
 
-def _same_picture(old: Header | None, new: Header | None) -> bool:
+def _same_picture(old: Header | None, new: Header | None, sort: Sort) -> bool:
     """Of two files with one UID. A PACS adds elements and changes the compression, and some programs reuse UIDs."""
     if not (old and new):
         return False
@@ -209,9 +215,17 @@ def _same_picture(old: Header | None, new: Header | None) -> bool:
         return False
     try:
         with blaming(new.path.name):
-            return _encoding(old) != _encoding(new) or _pixels_digest(old) == _pixels_digest(new)
+            if _encoding(old) == _encoding(new):
+                return _pixels_digest(old) == _pixels_digest(new)
+            return sort == "mri" or _look_alike(old.path, new.path)  # an MRI series has room for each slice once
     except ScanError:
         return False
+
+
+def _look_alike(*paths: Path) -> bool:
+    """Whether the first frames of two files differ by no more than compression explains."""
+    frames = [frame_at(clip, 0) for clip in map(read, paths) if isinstance(clip, Clip)]
+    return len(frames) == 2 and bool(np.percentile(cv2.absdiff(*frames), 99) <= _COMPRESSION_GREY)
 
 
 def _encoding(header: Header) -> tuple[UID | bool, str]:
