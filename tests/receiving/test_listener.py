@@ -101,7 +101,7 @@ def test_the_limit_on_size_is_for_each_file():
     small, large = (made.ultrasound(np.zeros((rows, 1000), np.uint8)) for rows in (1500, 2500))
     with service(max_mb=2) as seen:
         assert store(seen.port, small, small, large) == [0, 0, None]
-    assert (len(seen.files), "--max-mb" in seen.lines[0]) == (2, True)
+    assert (len(seen.files), "2 MB at most" in seen.lines[0]) == (2, True)
 
 
 @pytest.mark.parametrize("opening", [struct.pack(">BBL", 1, 0, 2**30), b"GET / HTTP/1.1\r\n\r\n"])
@@ -117,7 +117,7 @@ def test_connections_are_limited_and_a_closed_one_makes_room():
     with service(max_connections=2) as seen:
         with association(seen.port, [dataset]), association(seen.port, [dataset]):
             assert store(seen.port, dataset) == [None]
-        assert "--max-connections" in seen.lines[0]
+        assert "2 connections are open" in seen.lines[0]
         eventually(lambda: store(seen.port, dataset) == [0])
 
 

@@ -1,5 +1,6 @@
 import shutil
 from contextlib import contextmanager
+from dataclasses import replace
 from types import SimpleNamespace
 
 import made_files as made
@@ -11,6 +12,7 @@ from results_folders import mri_study, run_command, run_here, save_picture
 
 import bladderwall as bw
 from bladderwall.results.folder import is_current
+from bladderwall.results.sent import outdated_in_pacs
 
 
 @pytest.fixture(scope="module")
@@ -91,6 +93,42 @@ def test_a_correction_is_sent_as_new_once_accepted_and_the_old_copy_is_spoken_of
         assert bw.send(results, seen.address).sent == ["a.dcm"]
     assert len({each.SOPInstanceUID for each in seen.files}) == 6
     assert "a.dcm. What was sent of them stays in the PACS" in lines[0]
+
+
+def test_what_a_pacs_holds_is_outdated_by_a_change_until_that_is_undone_or_sent(results):
+    def outdated():
+        return outdated_in_pacs(results, results.scans())
+
+    a, b = accept(results, "a.dcm", "b.dcm")
+    with pacs() as seen:
+        bw.send(results, seen.address)
+        assert outdated() == {}
+        bw.correct_outline(results, a, results.frame(a, 0).outline + 1, reader="Ann")
+        b = bw.reject(results, b, reader="Ann", reason="shadow")
+        assert outdated() == {"a.dcm": [seen.address], "b.dcm": [seen.address]}
+        bw.undo(results, b)
+        assert outdated_in_pacs(results, [results.scan("b.dcm")]) == {}
+        accept(results, "a.dcm")
+        assert list(outdated()) == ["a.dcm"]
+        bw.send(results, seen.address)
+    assert outdated() == {}
+    assert is_current(results.folder / "files.csv")
+
+
+def test_a_new_name_outdates_nothing_but_a_scan_that_takes_anothers_place_does(results):
+    a, b = accept(results, "a.dcm", "b.dcm")
+    with pacs() as seen:
+        bw.send(results, seen.address)
+        results.save(replace(a, file="renamed.dcm"))
+        assert bw.send(results, seen.address) == bw.Sent(had=["renamed.dcm", "b.dcm"])
+        bw.send(results, seen.address, again=True)
+        assert len({each.SOPInstanceUID for each in seen.files}) == 4
+        results.save(b, replaced=True)
+        results.save(replace(results.scan("c.dcm"), file="b.dcm"))
+        assert outdated_in_pacs(results, results.scans()) == {"b.dcm": [seen.address]}
+        accept(results, "b.dcm")
+        bw.send(results, seen.address)
+    assert outdated_in_pacs(results, results.scans()) == {}
 
 
 def test_an_mri_report_refers_to_the_segmentations_that_were_sent(tmp_path):

@@ -132,7 +132,7 @@ class _Server(AssociationServer):
         if not self._where.allows(sender := client_address[0]):
             self._notify(f"Refused {sender}, which is not among the allowed senders.")
         elif len(self._threads) >= self._where.max_connections:
-            self._notify(f"Refused {sender}: {len(self._threads)} connections are open; that is --max-connections.")
+            self._notify(f"Refused {sender}: {len(self._threads)} connections are open, which is the limit.")
         else:
             return True
         return False
@@ -178,8 +178,7 @@ class _Server(AssociationServer):
         # pynetdicom makes the object itself, and has no way to name its class.
         metered.__class__, metered.most_bytes = _MeteredSocket, self._where.max_bytes
         metered.on_excess = lambda: self._notify(
-            f"Cut off {event.assoc.requestor.address}: a file may have {self._where.max_bytes / 2**20:g} MB; "
-            "that is --max-mb."
+            f"Cut off {event.assoc.requestor.address}: a file may have {self._where.max_bytes / 2**20:g} MB at most."
         )
 
     def _accepted(self, event: evt.Event) -> None:

@@ -146,7 +146,8 @@ class Measuring:
         except _Stopped:
             raise
         except Exception as error:
-            problem = f"Measuring waits, and what arrives is still stored: {error}"
+            cause = error.message if isinstance(error, BladderwallError) else error
+            problem = f"Measuring waits, and what arrives is still stored: {cause}"
             if problem != self.problem:
                 self._notify(problem)
                 if not isinstance(error, BladderwallError | OSError):
@@ -239,7 +240,7 @@ class Measuring:
             self._meanwhile()
         now_s = time.monotonic()
         if isinstance(took, ScanError) and self._tables_due_s is None:  # or else it is new scans that upset it
-            self._notify(f"The tables are not up to date: {took}")
+            self._notify(f"The tables are not up to date: {took.message}")
             self._tables_due_s = now_s + _TABLES_AFTER_S
         self._rested_s = now_s + _REST_PER_WORK * (took if isinstance(took, float) else now_s - started_s)
 

@@ -38,7 +38,9 @@ class Listening:
         listed = allow if isinstance(allow, str) else " ".join(map(str, allow))
         senders = tuple(map(_sender, listed.replace(",", " ").split()))
         if not (is_loopback or senders):
-            raise UsageError(f"other computers can reach {address}, so the allowed senders must be named: use --allow")
+            raise UsageError(
+                f"other computers can reach {address}, so the allowed senders must be named", advice="use --allow"
+            )
         if not 0 <= port <= 65535:
             raise UsageError(f"there is no port {port}: choose one up to 65535")
         if not (0 < max_mb <= 2**20 and max_connections >= 1):
@@ -81,7 +83,7 @@ class Tls:
 
     def for_receiving(self) -> ssl.SSLContext:
         if not self.certificate:
-            raise UsageError("receiving with TLS needs this computer's certificate: give --tls-cert")
+            raise UsageError("receiving with TLS needs this computer's certificate", advice="give --tls-cert")
         with self._explained():
             context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=self.trusted)
             context.verify_mode = ssl.CERT_REQUIRED if self.trusted else ssl.CERT_NONE
@@ -89,7 +91,7 @@ class Tls:
 
     def for_sending(self) -> ssl.SSLContext:
         if self.key and not self.certificate:
-            raise UsageError("a private key needs its certificate: give --tls-cert")
+            raise UsageError("a private key needs its certificate", advice="give --tls-cert")
         with self._explained():
             return self._with_own(ssl.create_default_context(cafile=self.trusted))
 

@@ -1,6 +1,5 @@
 """Sends the scans that a reader has accepted to a PACS, as the segmentations and reports of the DICOM export."""
 
-import json
 import ssl
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -13,17 +12,16 @@ from pynetdicom import AE
 from pynetdicom.association import Association
 from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, STORAGE_SERVICE_CLASS_STATUS, code_to_category
 
-from bladderwall.errors import BladderwallError, ScanError, UsageError
+from bladderwall.errors import BladderwallError, ResultsError, ScanError, UsageError
 from bladderwall.exports import check_dicom_extra
 from bladderwall.receiving.network import TITLE, Tls
-from bladderwall.results.current import exported_state, is_exported
-from bladderwall.results.folder import explained
+from bladderwall.refresh import refresh
+from bladderwall.results.current import is_exported
 from bladderwall.results.records import Scan
+from bladderwall.results.sent import Delivery, deliveries, noting, outdated_in_pacs
 from bladderwall.results.store import Store, opened
 from bladderwall.vocabulary import Notify, Progress
 
-SENT = "sent.jsonl"
-"""A line for each scan that a PACS has taken whole."""
 _CONNECT_S, _ANSWER_S = 15.0, 120.0
 
 
@@ -73,10 +71,10 @@ def send(
     """
     pacs, outcome, notify = _Pacs(to, calling, tls), Sent(), notify or (lambda _: None)
     check_dicom_extra()
-    with opened(results) as store:
-        scans, earlier = store.scans(), _earlier(store, pacs.name)
+    with opened(results) as store, _keeping_tables_true(store) as outdated:
+        scans, earlier = store.scans(), {each.scan: each for each in deliveries(store.folder) if each.to == pacs.name}
         chosen = [scan for scan in scans if _is_ready(scan)]
-        if untrue := [scan.file for scan in scans if earlier.get(scan.code) not in (None, _state(scan))]:
+        if untrue := [file for file, holders in outdated.items() if pacs.name in holders]:
             notify(
                 f"Changed, or no longer accepted, since they were sent: {', '.join(untrue)}. "
                 "What was sent of them stays in the PACS until it is deleted there."
@@ -90,15 +88,16 @@ def send(
                 progress(done, len(chosen))
             if not _is_ready(scan := store.scan(listed.id, replaced_too=True)):  # a reader may be at work
                 continue
-            if earlier.get(scan.code) == _state(scan) and not again:
+            had = before if (before := earlier.get(scan.code)) and before.holds_for(scan) else None
+            if had and not again:
                 outcome.had.append(scan.file)
                 continue
             try:
-                _send_scan(store, scan, pacs)
+                _send_scan(store, scan, pacs, had or Delivery.of(scan, pacs.name))
                 outcome.sent.append(scan.file)
             except ScanError as error:
                 outcome.failed[scan.file] = str(error)
-                notify(str(error))
+                notify(error.message)
     return outcome
 
 
@@ -106,33 +105,32 @@ def _is_ready(scan: Scan) -> bool:
     return scan.accepted and is_exported(scan, "dicom")
 
 
-def _state(scan: Scan) -> str:
-    return exported_state(scan, "dicom")
+@contextmanager
+def _keeping_tables_true(results: Store) -> Iterator[dict[str, list[str]]]:
+    """Give `outdated_in_pacs`. The tables show it, so they are written again if the block has changed it."""
+    before = outdated_in_pacs(results, results.scans())
+    try:
+        yield before
+    finally:
+        if outdated_in_pacs(results, results.scans()).keys() != before.keys():
+            with results.changing():
+                pass
+            with suppress(ResultsError):  # a table that is open in Excel stays marked as outdated
+                refresh(results, ())
 
 
-def _earlier(results: Store, pacs: str) -> dict[str, str]:
-    """The state in which each scan was last sent there. A line that a kill cut short is passed over."""
-    path, states = results.folder / SENT, {}
-    for line in path.read_bytes().splitlines() if path.exists() else ():
-        with suppress(ValueError, KeyError, TypeError):
-            if (record := json.loads(line))["to"] == pacs:
-                states[record["scan"]] = record["state"]
-    return states
-
-
-def _send_scan(results: Store, scan: Scan, pacs: "_Pacs") -> None:
+def _send_scan(results: Store, scan: Scan, pacs: "_Pacs", delivery: Delivery) -> None:
     from bladderwall.exports.dicom import dicom_objects
 
     datasets = list(dicom_objects(results, scan).values())
-    _give_lasting_uids(datasets, scan)
-    with explained(path := results.folder / SENT), path.open("a", encoding="utf-8") as log:
+    _give_lasting_uids(datasets, scan, delivery.state)
+    with noting(results.folder, delivery):
         pacs.store(datasets, scan.file)
-        log.write(f"\n{json.dumps({'to': pacs.name, 'scan': scan.code, 'state': _state(scan)})}")
 
 
-def _give_lasting_uids(datasets: Sequence[Dataset], scan: Scan) -> None:
+def _give_lasting_uids(datasets: Sequence[Dataset], scan: Scan, state: str) -> None:
     """One acceptance always gets the same UIDs, so that a second attempt leaves no second copy in the PACS."""
-    acceptance = [scan.source.sha256, _state(scan), scan.ruling.time if scan.ruling else ""]
+    acceptance = [scan.source.sha256, state, scan.ruling.time if scan.ruling else ""]
     own = dict.fromkeys(each for dataset in datasets for each in (dataset.SeriesInstanceUID, dataset.SOPInstanceUID))
     lasting = {old: uid.generate_uid(entropy_srcs=[*acceptance, str(number)]) for number, old in enumerate(own)}
 

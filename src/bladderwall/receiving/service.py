@@ -106,7 +106,7 @@ def receive(
     where = Listening.of(listen, port, allow, max_mb, max_connections)
     context = tls.for_receiving() if tls else None
     if not quiet_s >= 0:
-        raise UsageError(f"--quiet-s must be a number of seconds, not {quiet_s!r}")
+        raise UsageError(f"the quiet time must be a number of seconds, not {quiet_s!r}")
     if jobs is not None and jobs < 1:
         raise UsageError(f"--jobs must be a number above zero, not {jobs!r}")
     kept, out, notify = Inbox(Path(inbox).expanduser().resolve()), Path(out).expanduser().resolve(), _seldom(notify)
