@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -30,6 +30,16 @@ if TYPE_CHECKING:
 _WAIT_S = 0.2
 """Short, so that Ctrl+C gets through on Windows."""
 _NO_SCALE = "there is no scale, so no millimetres: pass --mm-per-pixel or --ruler-tick-mm, or enter one on the page"
+
+
+@dataclass(frozen=True, eq=False)
+class _Current:
+    """The stretch in hand, with the setting and the connection that it lasts for."""
+
+    setting: Setting
+    connection: int
+    stretch: Stretch
+    measurer: Measurer
 
 
 class Live:
@@ -84,7 +94,7 @@ class Live:
         self._made = self._method.provenance("ultrasound")
         size = None if mm_per_pixel is None else PixelSize.of(mm_per_pixel)
         self._feed, self._scaler = Feed(opened, self._notify), Scaler(size, ruler_tick_mm, self._notify)
-        self._current: tuple[tuple[Setting, int], Stretch, Measurer] | None = None
+        self._current: _Current | None = None
         self._recorder: Recorder | None = None
         self._last: LiveResult | None = None
         self._closing: ExitStack | None = None
@@ -104,10 +114,9 @@ class Live:
     @property
     def trouble(self) -> str:
         """Why there are no pictures or no millimetres just now, or nothing."""
-        if self._feed.trouble or not self._current:
+        if self._feed.trouble or not (now := self._current):
             return self._feed.trouble
-        (setting, _), stretch, _ = self._current
-        return "" if all(region.scale for region in stretch.clip.regions) else _lost_scale(setting)
+        return "" if all(region.scale for region in now.stretch.clip.regions) else _lost_scale(now.setting)
 
     def set_scale(self, size: Size) -> None:
         """Give the scale of the picture as it is now, after a change of depth. Any thread may call this."""
@@ -172,18 +181,18 @@ class Live:
         pixels = arrival.picture.decode()
         setting, fits = self._scaler.judge(arrival.picture, pixels)
         now = self._current
-        goes_on = now and now[0][0] is setting and now[0][1] == arrival.connection
-        if not goes_on or self._blank:  # a blank screen does not show how many views it has, or which way up
+        if now and (now.setting is not setting or now.connection != arrival.connection):
+            now = None
+        if now is None or self._blank:  # a blank screen does not show how many views it has, or which way up
             stretch = self._new_stretch(arrival, pixels, setting)
-            if not (now and goes_on and stretch.clip.regions == now[1].clip.regions):
-                self._current = (setting, arrival.connection), stretch, Measurer(stretch.clip, self._method)
+            if now is None or stretch.clip.regions != now.stretch.clip.regions:
+                now = _Current(setting, arrival.connection, stretch, Measurer(stretch.clip, self._method))
+                self._current = now
                 self._notify(f"{_described(stretch.clip)}{'; ' if self.trouble else ''}{self.trouble}")
-        assert self._current
-        _, stretch, measurer = self._current
-        measurements = measurer.measure(pixels, arrival.number, arrival.time_s)
+        measurements = now.measurer.measure(pixels, arrival.number, arrival.time_s)
         measurements = measurements if fits else list(map(_without_millimetres, measurements))
         latency_s = time.perf_counter() - arrival.picture.arrived_s
-        return LiveResult(tuple(measurements), pixels, stretch, arrival.dropped, latency_s)
+        return LiveResult(tuple(measurements), pixels, now.stretch, arrival.dropped, latency_s)
 
     def _new_stretch(self, arrival: Arrival, pixels: GreyHW, setting: Setting) -> Stretch:
         # More than one frame, or it would be measured as a still.
@@ -198,7 +207,7 @@ class Live:
             clip = clip.offered(setting.scale, setting.source)
             clip = replace(clip, pixel_aspect=setting.scale.y_mm / setting.scale.x_mm)
         regions = tuple(replace(region, flags=(*region.flags, *setting.flags)) for region in clip.regions)
-        number = self._current[1].number + 1 if self._current else 0
+        number = self._current.stretch.number + 1 if self._current else 0
         return Stretch(number, replace(clip, regions=regions), setting.ruler)
 
 
