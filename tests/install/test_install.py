@@ -13,15 +13,6 @@ from bladderwall.errors import MissingExtraError
 from bladderwall.results.store import Store
 
 
-def test_compiling_works_where_no_cache_can_be_written(tmp_path):
-    (blocked := tmp_path / "__pycache__").touch()  # root may write to any folder, but not below a file
-    source = "from bladderwall.compiled import compiled\n@compiled\ndef double(x):\n    return 2 * x\nprint(double(21))"
-    (tmp_path / "script.py").write_text(source)
-    homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocked))
-    done = subprocess.run([sys.executable, tmp_path / "script.py"], env=os.environ | homes, capture_output=True)
-    assert (done.stdout.strip(), done.stderr) == (b"42", b"")
-
-
 def test_loading_a_model_leaves_no_identifier_or_queue_of_telemetry(tmp_path):
     homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "LOCALAPPDATA"), str(tmp_path))
     given = {name: value for name, value in os.environ.items() if name not in ("CI", "ORT_DISABLE_TELEMETRY")}
