@@ -5,7 +5,7 @@ The tables, the report, the pages and the manual all take their wording from her
 
 import re
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from functools import lru_cache
@@ -30,7 +30,18 @@ STATUSES: dict[Status, str] = {
     "failed": "Could not be read",
 }
 MEASURED: tuple[Status, ...] = ("ok", "doubtful", "no_bladder")
-"""The statuses of a scan that has a result."""
+"""The statuses of a scan that has a result, the best first."""
+
+
+def best_status(statuses: Iterable[Status]) -> Status:
+    """That of some frames together. It reads no further than the first that is `ok`."""
+    best: Status = "no_bladder"
+    for status in statuses:
+        if status == "ok":
+            return status
+        if status == "doubtful":
+            best = status
+    return best
 
 
 class Flag(StrEnum):

@@ -34,7 +34,7 @@ def test_spellings_are_one_name_but_two_people_stay_two():
     assert len(set(map(subject_key, ("P1", "p1 ", "P 1", "Ｐ1")))) == 1
     assert len(set(map(subject_key, ("Ann A", "Anna", "P1 1", "P11", "P01", "P1")))) == 6
     assert len(set(map(visit_key, ("Week 4", "wk4", "4 weeks", "W-4")))) == 1
-    assert len(set(map(loose_key, ("Follow-up", "follow up", "FOLLOWUP")))) == 1
+    assert len(set(map(loose_key, ("Follow-up", "follow up", "FOLLOWUP", "Follow up.")))) == 1
     assert len(set(map(loose_key, ("OAB+", "OAB-", "OAB", "1-2", "12")))) == 5
 
 

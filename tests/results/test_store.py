@@ -1,5 +1,7 @@
 import json
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -137,6 +139,17 @@ def test_subject_codes_stay_as_subjects_are_added(results):
     before = results.subject_codes()
     add_scan(results, "b", subject="abe")
     assert results.subject_codes() == before | {"abe": "BW002"}
+
+
+@pytest.mark.parametrize("name", ["sub/é.png", "F0001", "undecodable\udce9.png"])
+def test_a_scan_is_found_by_its_name_or_its_code_without_reading_the_others(results, name):
+    (results.folder / "recordings").mkdir()
+    add_scan(results, name if name != "F0001" else "a")
+    other = add_scan(results, "b")
+    with closing(sqlite3.connect(results.folder / "results.sqlite")) as database, database:
+        database.execute("UPDATE scans SET record = json_set(record, '$.kind', 'unread') WHERE id = ?", (other.id,))
+    with Store(results.folder) as reopened:
+        assert reopened.scan(name).id == 1
 
 
 def test_a_newer_format_is_refused_untouched(tmp_path):

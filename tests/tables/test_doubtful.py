@@ -3,14 +3,18 @@
 from dataclasses import replace
 
 import pytest
-from made_up_results import add_scan, frame
+from hypothesis import given
+from hypothesis import strategies as st
+from made_up_results import add_scan, frame, outcome
 
 import bladderwall as bw
 from bladderwall.pipeline.ultrasound import clip_outcome
 from bladderwall.results.records import Edit
+from bladderwall.results.store import Store
 from bladderwall.review.scan_views import work_list
 from bladderwall.review.ultrasound_views import detail, shapes
 from bladderwall.ultrasound.timeseries import tally_regions
+from bladderwall.vocabulary import MEASURED
 
 VISIT = {"subject": "p1", "stage": "voided"}
 
@@ -55,10 +59,44 @@ def test_a_reader_is_shown_its_values_and_can_say_that_it_is_no_bladder(results)
     assert [row["doubtful"] for row in work_list(results, None)] == [True]
     [[shown]] = shapes(results, scan, range(1))
     assert (shown["counts"]["wall"]["bwt_mm"], shown["counts"]["flags"]) == (3, ("doubtful",))
-    cleared = replace(frame(), outline=None, area_px=None, area_mm2=None, wall=None)
-    scan = results.edit(scan, Edit("Ann", "no bladder"), frames=[cleared])
+    scan = results.edit(scan, Edit("Ann", "no bladder"), frames=[of_status("no_bladder")])
     assert (scan.status, scan.doubtful_regions) == ("no_bladder", ())
     assert cells(results, "files", "status", "flags") == [("no_bladder", "")]
+
+
+def of_status(status, **place):
+    if status == "no_bladder":
+        return replace(frame(**place), outline=None, area_px=None, area_mm2=None, wall=None)
+    return frame(**place).doubted() if status == "doubtful" else frame(**place)
+
+
+@given(
+    regions=st.integers(1, 2),
+    marks=st.lists(
+        st.tuples(st.sampled_from(MEASURED), st.sampled_from(["no_bladder", None, "no_bladder", None, "ok"])),
+        min_size=4,
+        max_size=4,
+    ),
+    accepted=st.booleans(),
+)
+def test_a_scan_has_the_best_status_of_its_frames_whatever_a_reader_did(tmp_path_factory, regions, marks, accepted):
+    places = [{"index": number // regions, "region": number % regions} for number in range(4)]
+    with Store(tmp_path_factory.mktemp("out"), create=True) as results, results.changing():
+        scan = add(results, "a", *(of_status(found, **at) for (found, _), at in zip(marks, places, strict=True)))
+        said = [of_status(word, **at) for (_, word), at in zip(marks, places, strict=True) if word]
+        scan = results.edit(scan, Edit("Ann", "outline"), frames=said)
+        if accepted:
+            scan = results.edit(scan, Edit("Ann", "accept", verdict="accepted"))
+        tables = bw.build_tables(results)
+        for name in ("frames", "regions", "files"):
+            assert scan.status == min((row["status"] for row in tables[name].rows()), key=MEASURED.index)
+
+
+def test_clearing_the_only_bladder_of_a_dual_screen_leaves_none_until_a_run_finds_another(results):
+    scan = add(results, "a", frame(), of_status("no_bladder", region=1))
+    scan = results.edit(scan, Edit("Ann", "no bladder"), frames=[of_status("no_bladder")])
+    assert (scan.status, scan.counts) == ("no_bladder", False)
+    assert results.save(replace(scan, automatic=outcome(results, [frame(), frame(region=1)]))).status == "ok"
 
 
 def test_a_clip_goes_by_most_of_its_outlines(results):

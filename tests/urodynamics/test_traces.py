@@ -29,6 +29,7 @@ def read(tmp_path, text):
         "Time,Pves,Pabd\n,mmHg,mmHg\n10:15:00,22.067,14.711\n10:15:01.5,29.422,14.711\n",
         "Time (s);Pves (cmH2O);Pabd (cmH2O)\n0,0;30,0;20,0\n1,5;40,0;20,0\n",
         "Time,Pdet\n2024-03-01 12:59:59 PM,10\n2024-03-01 01:00:00.5 PM,20\n",
+        "Time,Pdet\n14 Mar 2024 13:05:00,10\n14 Mar 2024 13:05:01.5,20\n",
         "Time (min),Pdet cmH2O\n0,10\n0.025,20\n",
     ],
 )
@@ -54,6 +55,7 @@ def test_a_workbook_and_its_events_are_read(tmp_path):
         ("Pressures in mmHg\nTime,Pves\n0,1\n1,2\n", "mentions mmHg"),
         ("Time,Pves (mmHg),Pabd\n0,1,1\n1,2,2\n", '"Pabd" has no unit'),
         ("Time (hh:mm),Pves\n10:00,1\n10:01,2\n", "hh:mm"),
+        ("Time,Pves\n45365.50,1\n45365.51,2\n", "under a second"),
         ("Time;Vinf\n0;1,000\n1;2,000\n", "could be"),
     ],
 )

@@ -46,6 +46,8 @@ def report_command(
         )
     for note in written.notes:
         say(note)
+    if written.notes:
+        say("--figures chooses the scans that get figures, and --harmless shows a label as typed.")
     say(f"Report: {written.path}")
     if written.figures:
         say(f"Figures: {written.figures}")

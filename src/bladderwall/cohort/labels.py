@@ -17,8 +17,8 @@ _VIEWS = {
 
 
 def loose_key(name: str) -> str:
-    """The same for `Follow-up` and `follow up`. A mark between digits, and a sign such as that of `OAB+`, count."""
-    words = unicodedata.normalize("NFKC", name).casefold().strip()
+    """The same for `Follow-up` and `follow up.`. A mark between digits, and a sign such as that of `OAB+`, count."""
+    words = unicodedata.normalize("NFKC", name).casefold().strip().rstrip(".")
     return re.sub(r"(?<!\d)[\s_-]+(?=\w)|[\s_-]+(?=[^\W\d])|\s+(?!\d)", "", words)
 
 

@@ -89,7 +89,8 @@ class Dataset:
         scans = results.scans()
         self.scans = {scan.code: scan for scan in scans}
         if all(scan.status in ("pending", "skipped") for scan in scans):
-            raise UsageError(f"nothing in {results.folder} has been measured: run `bladderwall measure` or `track`")
+            advice = "run `bladderwall measure` or `track`"
+            raise UsageError(f"nothing in {results.folder} has been measured", advice=advice)
         self.cohort = Cohort.of(results, scans)
         plain = tables_of(results, self.cohort)
         self.excluded = _flagged_scans(plain, without)

@@ -118,7 +118,7 @@ def chosen_scans(scans: Sequence[Scan], choice: str) -> list[Scan]:
     by_code, codes = {scan.code: scan for scan in scans}, re.findall(r"[^\s,;]+", word.upper())
     if unknown := [code for code in codes or [choice] if code not in by_code]:
         raise UsageError(
-            f"--figures takes some, all, none, or codes of scans in the report such as F0001,F0007, not {unknown[0]!r}"
+            f"figures are for some, all, none, or codes of scans in the report such as F0001,F0007, not {unknown[0]!r}"
         )
     return [by_code[code] for code in dict.fromkeys(codes)]
 

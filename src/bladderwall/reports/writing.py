@@ -75,10 +75,10 @@ def write_report(
             save_for_print(figure, folder / name)
     notes = _save_scan_figures(results, chosen, folder, progress)
     if figures == "some" and len(chosen) < len(shown):
-        notes.append(f"{len(chosen)} of {len(shown):,} scans have figures for print: name others with --figures")
+        notes.append(f"{len(chosen)} of {len(shown):,} scans have figures for print")
     groups = dataset.cohort.group_codes
     if hidden := [f"{code} is {name}" for name, code in groups.items() if code != name]:
-        notes.append(f"{', '.join(hidden[:6])}. If such a label names nobody, show it with --harmless")
+        notes.append(f"{', '.join(hidden[:6])}. If such a label names nobody, mark it as harmless")
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__ or "", "."),
         autoescape=True,
@@ -103,7 +103,7 @@ def _save_scan_figures(results: Store, scans: Sequence[Scan], folder: Path, prog
             for name, figure in scan_figures(results, scan):
                 save_for_print(figure, folder / name)
         except ScanError as error:
-            failures.append(f"no new figure of {scan.code}: {error}")
+            failures.append(f"no new figure of {scan.code}: {error.message}")
         if progress:
             progress(done, len(scans) + 1)
     return failures

@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -96,7 +96,7 @@ class Database:
             if "closed database" in str(error):
                 raise ResultsError(f"{self._path.parent} has been closed: use it inside its `with` block") from error
             raise ResultsError(
-                f"cannot use {self._path}: {error}. What was saved is untouched: put that right and run again"
+                f"cannot use {self._path}: {error}. What was saved is untouched: put that right and try again"
             ) from error
 
     @contextmanager
@@ -148,7 +148,7 @@ class Tracked:
 
 
 class Values:
-    """Reads and writes value sets. Writing belongs inside `Results.changing`."""
+    """Reads and writes value sets. Writing belongs inside `Store.changing`."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -177,14 +177,15 @@ class Values:
     def unheld(self) -> set[int]:
         return {value_set for (value_set,) in self._database.rows("SELECT id FROM value_sets WHERE NOT held")}
 
-    def frames(self, value_set: int | None) -> Iterator[FrameMeasurement]:
+    def frames(self, value_set: int | None, *, without: Container[tuple[int, int]] = ()) -> Iterator[FrameMeasurement]:
+        """In order. Those whose (frame, region) is among `without` are passed over."""
         after = (-1, -1)
         while rows := self._database.rows(
             "SELECT frame, region, data, version FROM frames WHERE value_set = ? AND (frame, region) > (?, ?) "
             "ORDER BY frame, region LIMIT ?",
             *(value_set, *after, _PAGE),
         ):
-            yield from (unpack_frame(*row[2:]) for row in rows)
+            yield from (unpack_frame(*row[2:]) for row in rows if row[:2] not in without)
             if len(rows) < _PAGE:
                 return
             after = rows[-1][:2]

@@ -66,7 +66,7 @@ def stated_format(folder: Path) -> int:
 def check_format(folder: Path) -> None:
     """Refuse, before anything is touched, a folder that this release cannot read."""
     if not is_results_folder(folder):
-        raise UsageError(f"{folder} is not a results folder: make one with `bladderwall measure` or `track`")
+        raise UsageError(f"{folder} is not a results folder", advice="make one with `bladderwall measure` or `track`")
     if (found := stated_format(folder)) > FORMAT:
         raise ResultsError(f"{folder} has format {found}, and this release reads up to {FORMAT}: update bladderwall")
 
@@ -94,7 +94,7 @@ def explained(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise ResultsError(
-            f"cannot write {path}: {error.strerror or error}. What was saved is safe: put that right and run again"
+            f"cannot write {path}: {error.strerror or error}. What was saved is safe: put that right and try again"
         ) from error
 
 

@@ -6,20 +6,21 @@ from pathlib import Path
 
 from bladderwall.errors import ScanError
 from bladderwall.reading.files import read
-from bladderwall.results.cine import Cine, cut_back
 from bladderwall.results.records import Layout, Scan
-from bladderwall.results.sources import content_hash, recording_path, stamp
+from bladderwall.results.sources import GROWING, content_hash, recording_path, stamp
 from bladderwall.results.store import Store
 from bladderwall.scans import Clip
 
 
 def unsealed(results: Store) -> list[tuple[Scan, Path]]:
     """The recordings that are still growing, or were when their session was killed."""
-    return [(scan, path) for scan in results.scans() if (path := recording_path(results, scan))]
+    return [(scan, path) for scan in results.lookup.without_hash(GROWING) if (path := recording_path(results, scan))]
 
 
 def seal_recordings(results: Store) -> None:
     """Make each file hold just the frames that were saved, and give its scan the file's hash. Needs `only_run`."""
+    from bladderwall.results.cine import Cine, cut_back  # opening a folder should not wait for pydicom
+
     for scan, path in unsealed(results):
         layout = scan.automatic.layout
         if layout is None or not path.is_file():

@@ -1,6 +1,5 @@
 """What a results folder says about each scan. These fields are the stored format: add to them, with a default."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -107,6 +106,8 @@ class Outcome:
     doubtful_regions: tuple[int, ...] = ()
     """None of their frames counts until the scan is accepted, and then all do."""
     exam: ExamKey | None = None
+    advice: str = ""
+    """The way out of what `message` says, where that names a command or an option."""
 
     def __repr__(self) -> str:
         return brief(self, "status", "message", "quality", "flags")
@@ -124,8 +125,8 @@ class Outcome:
     @classmethod
     def of_error(cls, error: ScanError) -> Self:
         if isinstance(error, NotAScanError):
-            return cls("skipped", str(error))
-        return cls("failed", str(error), cause=error.cause)
+            return cls("skipped", error.message, advice=error.advice)
+        return cls("failed", error.message, cause=error.cause, advice=error.advice)
 
 
 @dataclass(frozen=True)
@@ -210,6 +211,8 @@ class Scan:
     spent_s: float = 0.0
     settled_labels: Labels | None = None
     """Its labels as the whole study spells them. `Cohort` sets this, and it is never stored."""
+    status_left: Status | None = None
+    """The best status of its other frames, if a reader has only cleared some. It is found as the scan is loaded."""
 
     def __repr__(self) -> str:
         return brief(self, "code", "file", "kind", "status", "verdict", "corrected")
@@ -336,25 +339,22 @@ class Scan:
 
     @property
     def status(self) -> Status:
-        """The outcome's status, once corrections are counted."""
-        layout = self.outcome.layout
+        """The outcome's status, once corrections are counted. In ultrasound that is the best of its frames'."""
         if self.kind == "mri":
             status = (self.last_correction.status or "ok") if self.last_correction else self.outcome.status
-            return "ok" if self.accepted and status == "doubtful" else status
-        if self.accepted and self.outcome.status == "doubtful" and not self.corrected:
-            return "ok"
-        if layout is None or not self.corrected:
-            return self.outcome.status
-        found = {(frame, region): shown for edit in self.edits for frame, region, shown in edit.frames}
-        if any(found.values()):
-            return "ok"
-        cleared = Counter(region for _, region in found)
-        left = {region for region in range(len(layout.regions)) if cleared[region] < layout.frame_count}
-        if self.outcome.status == "doubtful" or left <= set(self.outcome.doubtful_regions):
-            return (
-                ("ok" if self.accepted else "doubtful") if left & set(self.outcome.doubtful_regions) else "no_bladder"
-            )
-        return self.outcome.status if left else "no_bladder"
+        elif any(self.corrected_bladders.values()):
+            status = "ok"
+        elif self.status_left:
+            return self.status_left
+        else:
+            status = self.outcome.status
+        return "ok" if self.accepted and status == "doubtful" else status
+
+    @cached_property
+    def corrected_bladders(self) -> dict[tuple[int, int], bool]:
+        """Whether each corrected (frame, region) shows a bladder."""
+        marks = (mark for edit in self.edits for mark in edit.frames)
+        return {(frame, region): shown for frame, region, shown in marks if region < len(self.regions)}
 
 
 def view_of(label: str, region: int, regions: int) -> str:

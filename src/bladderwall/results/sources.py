@@ -139,10 +139,9 @@ def locate(results: Store, scan: Scan) -> Input:
             return as_input(scan.file, place)
     run = f"run `bladderwall {'track' if scan.kind == 'mri' else 'measure'}`"
     if any(stamp(place.files) for place in places):
-        raise ScanError(f"{scan.file} has changed since it was measured: {run} on it again", Cause.CHANGED)
-    raise ScanError(
-        f"{scan.file} has been moved or deleted since it was measured: {run} on where it is now", Cause.UNREACHABLE
-    )
+        raise ScanError(f"{scan.file} has changed since it was measured", Cause.CHANGED, advice=f"{run} on it again")
+    gone = f"{scan.file} has been moved or deleted since it was measured"
+    raise ScanError(gone, Cause.UNREACHABLE, advice=f"{run} on where it is now")
 
 
 def open_clip(results: Store, scan: Scan) -> Clip:

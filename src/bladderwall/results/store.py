@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
@@ -16,13 +15,13 @@ from bladderwall.locks import remove
 from bladderwall.mri.records import Study
 from bladderwall.results import current
 from bladderwall.results import folder as files
-from bladderwall.results.counting import at_present_scale, counting, weighed
+from bladderwall.results.counting import at_present_scale, counting, weighed, with_status_left
 from bladderwall.results.current import Outdated
 from bladderwall.results.database import Database, Tracked, Values
 from bladderwall.results.encoding import checked_json, from_json, pack_frame, to_json
-from bladderwall.results.lookup import Lookup
+from bladderwall.results.lookup import SHARED, Lookup
 from bladderwall.results.migration import migrate
-from bladderwall.results.records import Edit, Outcome, Reading, Scan
+from bladderwall.results.records import Edit, Reading, Scan
 from bladderwall.results.steps import Steps
 from bladderwall.results.watching import ExportWatch
 from bladderwall.ultrasound.records import FrameMeasurement
@@ -30,8 +29,6 @@ from bladderwall.ultrasound.timeseries import Tally, tally_regions
 from bladderwall.vocabulary import Flag, reader_key, subject_key
 
 T = TypeVar("T")
-_SHARED = Reading("", 0)
-"""Where the edits that count are filed, as against a blind reader's."""
 _OF_READING = "scan = ? AND reader = ? AND repeat = ?"
 
 
@@ -47,7 +44,7 @@ class Store:
         self.values = Values(self._database)
         self.steps = Steps(self._database)
         self.exports = ExportWatch(self, self._database)
-        self.lookup = Lookup(self._database, self._load)
+        self.lookup = Lookup(self._database)
         self._marked_outdated = self.was_changed = False
         self._revised: set[int] = set()
         try:
@@ -80,23 +77,23 @@ class Store:
 
     def scans(self, *, reading: Reading | None = None) -> list[Scan]:
         """Every input, failed and skipped ones too, in the order in which they were first seen."""
-        return self._load("NOT replaced", reading=reading)
+        return self.lookup.where("NOT replaced", reading=reading)
 
     def scan(self, which: int | str | Path, *, reading: Reading | None = None, replaced_too: bool = False) -> Scan:
         """One scan as it now is, by its `file`, its code or its id."""
         if not isinstance(which, int):
-            name, scans = Path(which).as_posix(), self.scans(reading=reading)
-            if found := [scan for scan in scans if name in (scan.file, scan.code)]:
+            if found := self.lookup.named(name := Path(which).as_posix(), reading):
                 return found[0]
-            example = f", such as {scans[0].file}" if scans else ""
+            first = self.lookup.where("id = (SELECT min(id) FROM scans WHERE NOT replaced)")
+            example = f", such as {first[0].file}" if first else ""
             raise UsageError(f"{self.folder} holds no scan {name}: name it as files.csv does{example}")
-        if found := self._load("id = ? AND replaced <= ?", which, replaced_too, reading=reading):
+        if found := self.lookup.where("id = ? AND replaced <= ?", which, replaced_too, reading=reading):
             return found[0]
         raise UsageError(f"{self.folder} holds no scan number {which}")
 
     def replaced_scans(self) -> list[Scan]:
         """Scans whose file now holds other pixels. They return, corrections and all, if the old pixels do."""
-        return self._load("replaced")
+        return self.lookup.where("replaced")
 
     def without_leftovers(self) -> tuple[list[Scan], list[Scan]]:
         """Delete the half-measured clips of a killed run, and give `scans` and `replaced_scans`. Needs `only_run`."""
@@ -109,7 +106,8 @@ class Store:
     def readings(self) -> list[Reading]:
         """Every blind pass that somebody has begun. A reader is one, however their name was spelled."""
         rows = self._database.rows("SELECT DISTINCT reader, repeat FROM readings WHERE repeat")
-        return [Reading(*each) for each in sorted({(self._spellings(reader)[0], repeat) for reader, repeat in rows})]
+        passes = {(self.lookup.spellings(reader)[0], repeat) for reader, repeat in rows}
+        return [Reading(*each) for each in sorted(passes)]
 
     def subject_codes(self) -> dict[str, str]:
         """The code that stands for each subject in whatever is passed on. A code is never given out twice."""
@@ -120,11 +118,7 @@ class Store:
     def scans_of(self, subject: str) -> list[Scan]:
         """One subject's scans, however the name is spelled."""
         key = subject_key(subject)
-        names = json.dumps([name for name in self.subject_codes() if subject_key(name) == key])
-        among = "IN (SELECT value FROM json_each(?))"
-        edited = f"SELECT scan FROM edits WHERE json_extract(record, '$.labels.subject') {among}"
-        named = f"json_extract(scans.record, '$.given.labels.subject') {among} OR id IN ({edited})"
-        found = self._load(f"NOT replaced AND ({named})", names, names)
+        found = self.lookup.ever_of([name for name in self.subject_codes() if subject_key(name) == key])
         return [scan for scan in found if subject_key(scan.labels.subject) == key]
 
     def picture_path(self, scan: Scan, ending: str = "jpg") -> Path:
@@ -204,7 +198,7 @@ class Store:
                 self._marked_outdated, self._revised = False, set()
             yield
             if outermost and self._marked_outdated and (exports := self.exports.reachable()):
-                scans = self._load("NOT replaced AND id IN (SELECT value FROM json_each(?))", to_json([*self._revised]))
+                scans = self.lookup.among(self._revised)
                 for export in exports:
                     export.mark(scans, self.generation, self._revised)
 
@@ -238,7 +232,7 @@ class Store:
                 self.values.release(old_values)
             statement = "UPDATE scans SET record = ?, revision = ?, replaced = ? WHERE id = ?"
             self._database.run(statement, record, revision + 1, replaced, scan.id)
-            return replace(scan, revision=revision + 1)
+            return with_status_left(replace(scan, revision=revision + 1, status_left=None), self.values)
 
     def edit(
         self, scan: Scan, edit: Edit, *, frames: Sequence[FrameMeasurement] = (), tracked: Tracked | None = None
@@ -249,8 +243,8 @@ class Store:
         if scan.reading and reader_key(edit.reader) != reader_key(scan.reading.reader):
             raise UsageError(f"this is {scan.reading.reader}'s blind reading, so {edit.reader} cannot add to it")
         with self._revising(scan) as where:
-            edit = replace(edit, time=datetime.now(UTC).isoformat(timespec="seconds"))
-            edit = replace(edit, step=edit.step or self.steps.name(), series=scan.given.series)
+            time = datetime.now(UTC).isoformat(timespec="seconds")
+            edit = replace(edit, time=time, step=edit.step or self.steps.name(), series=scan.given.series)
             if frames or tracked:
                 edit = replace(
                     edit,
@@ -323,7 +317,7 @@ class Store:
                 self.remove_pictures(scan)
 
     def _reading_row(self, scan: Scan) -> tuple[int, str, int]:
-        reading = scan.reading or _SHARED
+        reading = scan.reading or SHARED
         where = scan.id, reading.reader, reading.repeat
         self._database.run("INSERT OR IGNORE INTO readings (scan, reader, repeat) VALUES (?, ?, ?)", *where)
         return where
@@ -332,55 +326,9 @@ class Store:
         if subject:
             self._database.run("INSERT OR IGNORE INTO subjects (name) VALUES (?)", subject)
 
-    def _spellings(self, reader: str) -> list[str]:
-        """Those of a blind reader's name that the folder holds, the earliest first, or else the name itself."""
-        rows = self._database.rows("SELECT reader FROM readings WHERE repeat GROUP BY reader ORDER BY min(id)")
-        return [name for (name,) in rows if reader_key(name) == reader_key(reader)] or [reader]
-
-    def _load(self, condition: str, *values: object, reading: Reading | None = None) -> list[Scan]:
-        if reading and (reading.repeat < 1 or not reading.reader.strip()):
-            raise UsageError("a blind reading needs a reader's name and a repeat of 1 or more")
-        whose = f"scan IN (SELECT id FROM scans WHERE {condition}) AND repeat = ?"
-        whose += " AND reader IN (SELECT value FROM json_each(?))"
-        with self._database.transaction(write=False):
-            names = self._spellings(reading.reader) if reading else [_SHARED.reader]
-            where = (*values, (reading or _SHARED).repeat, json.dumps(names))
-            rows = self._database.rows(f"SELECT id, record, revision FROM scans WHERE {condition} ORDER BY id", *values)
-            edits = self._database.rows(
-                f"SELECT scan, reader, state, record FROM edits WHERE {whose} ORDER BY id", *where
-            )
-            passes = self._database.rows(f"SELECT scan, reader, revision, spent_s FROM readings WHERE {whose}", *where)
-        # Where a folder holds work on one scan under two spellings of a name, the later work is the reader's.
-        spelled = {scan_id: name for scan_id, name, _, _ in edits}
-        history = defaultdict(list)
-        for scan_id, name, state, record in edits:
-            history[scan_id, name, state].append(from_json(Edit, record))
-        progress = {(scan_id, name): (revision, spent_s) for scan_id, name, revision, spent_s in passes}
-        scans = []
-        for scan_id, record, revision in rows:
-            stored, name = from_json(Scan, record), spelled.get(scan_id, names[0])
-            own_revision, spent_s = progress.get((scan_id, name), (0, 0.0))
-            scans.append(
-                Scan(
-                    *(scan_id, stored.file, stored.kind, stored.source, stored.given),
-                    automatic=_blind(stored.automatic) if reading else stored.automatic,
-                    edits=tuple(history.get((scan_id, name, "done"), ())),
-                    undone=tuple(history.get((scan_id, name, "undone"), ())),
-                    revision=own_revision if reading else revision,
-                    reading=reading and Reading(name, reading.repeat),
-                    spent_s=spent_s,
-                )
-            )
-        return scans
-
 
 @contextmanager
 def opened(results: Store | Path | str) -> Iterator[Store]:
     """An open folder as it is, or one that is opened for the block."""
     with nullcontext(results) if isinstance(results, Store) else Store(results) as store:
         yield store
-
-
-def _blind(outcome: Outcome) -> Outcome:
-    """All that a blind reader may know of an outcome: the scan's shape and scale."""
-    return outcome if outcome.layout is None else Outcome("pending", layout=outcome.layout)

@@ -84,7 +84,7 @@ def write_tables(results: Store, *, afresh: bool = False, tables_at: TablesAt | 
         paths = {name: path for name, path in paths.items() if afresh or not folder.is_current(path)}
         if not paths or _write(results, paths, tables_at or built_once(results)):
             return
-    raise ResultsError(f"{results.folder} keeps changing, so its tables are not up to date: run again")
+    raise ResultsError(f"{results.folder} keeps changing, so its tables are not up to date: try again")
 
 
 def _write(results: Store, paths: dict[str, Path], tables_at: TablesAt) -> bool:
@@ -103,7 +103,7 @@ def _write(results: Store, paths: dict[str, Path], tables_at: TablesAt) -> bool:
             stuck = [path.name for path, partial in partials.items() if not _put_in_place(partial, path)]
     if stuck:
         raise ResultsError(
-            f"cannot replace {', '.join(stuck)} in {results.folder}: close it in Excel and run again. "
+            f"cannot replace {', '.join(stuck)} in {results.folder}: close it in Excel and try again. "
             "All results are saved"
         )
     return True

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from bladderwall.errors import with_advice
 from bladderwall.reading.ordering import natural_key
 from bladderwall.results.records import Scan
 from bladderwall.results.store import Store
@@ -31,10 +32,10 @@ def rows(results: Store, scans: Sequence[Scan], summaries: Sequence[RegionSummar
     for scan in scans:
         outcome, row = scan.outcome, scan_cells(scan)
         row |= {"kind": scan.kind, "status": scan.status, "sha256": scan.source.sha256}
-        row["message"] = scan.automatic.message if scan.status == outcome.status else ""
+        message = with_advice(scan.automatic.message, scan.automatic.advice)
+        row["message"] = message if scan.status == outcome.status else ""
         if each := shown.get(scan.id):
             row |= summary_cells(each) | {"regions": len(scan.regions), "view": scan.labels.view}
-            row["status"] = each.status
             row["overlay"] = f"overlays/{results.picture_path(scan).name}"
         elif outcome.layout:
             row |= {"frames": outcome.layout.frame_count, "quality": outcome.quality}

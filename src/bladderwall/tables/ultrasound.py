@@ -19,7 +19,7 @@ from bladderwall.ultrasound.timeseries import ClipSummary, Curve, Spread
 from bladderwall.ultrasound.volume import walls_differ
 from bladderwall.urodynamics.joining import Joiner
 from bladderwall.urodynamics.trace import CHANNELS
-from bladderwall.vocabulary import LABELS, Flag, Status
+from bladderwall.vocabulary import LABELS, Flag, Status, best_status
 
 SITE_COLUMNS = tuple(each.variant(site) for each in (WALL, DETRUSOR) for site in ("left", "middle", "right", "mean"))
 _MEASURED = tuple(each.column for each in OF_FRAME)
@@ -56,6 +56,7 @@ class RegionSummary:
 
     scan: Scan
     region: int
+    status: Status
     summary: ClipSummary
     automatic: ClipSummary | None
     best: FrameMeasurement | None
@@ -73,12 +74,6 @@ class RegionSummary:
         """A scan that states none takes its filling from its pressure trace."""
         stated = stage_of(self.scan)
         return Stage.of("", self.infused_ml) if stated.kind == "unstated" else stated
-
-    @property
-    def status(self) -> Status:
-        if self.summary.frames_with_bladder:
-            return "ok"
-        return "doubtful" if Flag.DOUBTFUL in self.flags else "no_bladder"
 
     def median(self, name: str) -> float | None:
         return self.summary.median(name)
@@ -107,6 +102,7 @@ def summarise_regions(results: Store, scan: Scan, joiner: Joiner) -> Iterator[Re
         yield RegionSummary(
             scan,
             index,
+            best_status(+tally.statuses),
             summary,
             automatic,
             tally.best if tally.merit else None,

@@ -81,7 +81,7 @@ def _row(results: Store, transverse: Regions, sagittal: Regions, formula: Formul
     row |= {"formula": formula.name, "unreviewed": sum(scan.verdict == "unreviewed" for scan in scans)}
     if len(transverse) > 1 or len(sagittal) > 1:
         found = f"{len(transverse)} transverse and {len(sagittal)} sagittal scans share these labels"
-        way_out = "accept one of each in `bladderwall review`, or give each pair its own stage"
+        way_out = "accept one of each in review, or give each pair its own stage"
         return row | {"flags": Flag.SEVERAL_VIEWS, "message": f"{found}: {way_out}", "counts": "none"}
 
     pair = transverse[0], sagittal[0]
@@ -93,7 +93,7 @@ def _row(results: Store, transverse: Regions, sagittal: Regions, formula: Formul
     kinds = {counts(scan, corrected=scan.corrected) for scan in scans}
     row["counts"] = next(kind for kind in ("corrected", "automatic", "accepted") if kind in kinds)
     if any(each.status == "doubtful" for each in pair):
-        return row | {"flags": Flag.DOUBTFUL, "message": Flag.DOUBTFUL.in_full, "counts": "none"}
+        return row | {"flags": Flag.DOUBTFUL, "message": Flag.DOUBTFUL.sentence, "counts": "none"}
     if isinstance(volume, NoVolume):
         return row | {"flags": volume.flag, "message": volume.message}
     row |= {f"{name}_mm": getattr(volume, name).length_mm for name in ("width", "length", "depth")}

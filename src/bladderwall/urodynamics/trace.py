@@ -44,12 +44,12 @@ _HEADINGS = {
     ),
     "event": ("event", "events", "marker", "markers", "annotation", "comment", "comments"),
 }
-_CLOCK = re.compile(r"(?:[\d./-]{8,10}[ T])?(?:(\d+):)?(\d+):(\d\d(?:[.,]\d+)?)(?: ?([ap])m)?", re.I)
+_CLOCK = re.compile(r"(?:.*\d[ ,T]+)?(?:(\d+):)?(\d+):(\d\d(?:[.,]\d+)?)(?: ?([ap])m)?", re.I)
 _CLOCK_FORMS = re.compile(r"[^(\[]*([(\[]((h+:)?m+:s+([.,]\w+)?|min:sec|s)[)\]])?", re.I)
 _OTHER_PRESSURE = re.compile(r"mm ?hg|kpa", re.I)
 _TIME_OF_DAY_S = 3600
 """A clock that starts this late gives the time of day, and is counted from its first row."""
-_SHORTEST_STEP_S = 0.002
+_SHORTEST_S, _SHORTEST_STEP_S = 1.0, 0.002
 _LONGEST_GAP_S = 2.0
 _LONGEST_GAP_STEPS = 5
 """Across a gap that is longer than both, nothing is interpolated."""
@@ -116,6 +116,8 @@ def read_trace(path: Path) -> tuple[Trace, str]:
         raise UsageError(f"{path.name} has fewer than two rows of values")
     if np.ptp(times_s) / (len(times_s) - 1) < _SHORTEST_STEP_S:
         raise UsageError(f"{path.name} has over 500 rows a second: check the unit and the decimal mark of its times")
+    if np.ptp(times_s) < _SHORTEST_S:
+        raise UsageError(f"{path.name} lasts under a second: check the unit of its times, which may be days")
     times_s -= times_s[0] if is_clock and times_s[0] >= _TIME_OF_DAY_S else 0
     if "pdet_cmh2o" not in values and {"pves_cmh2o", "pabd_cmh2o"} <= values.keys():
         values["pdet_cmh2o"] = values["pves_cmh2o"] - values["pabd_cmh2o"]
