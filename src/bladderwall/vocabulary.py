@@ -247,6 +247,10 @@ class Flag(StrEnum):
         "changed_since_accepted",
         "A later run used another method, model, release or scale; the accepted lines count, at the newest scale",
     )
+    OUTDATED_IN_PACS = (
+        "outdated_in_pacs",
+        "It has changed since it was sent to a PACS, which holds the earlier results until they are deleted there",
+    )
 
 
 EVERYDAY_FLAGS = frozenset({Flag.LAYERS_UNRESOLVED, Flag.FRONT_WALL_ONLY, Flag.MERGED_SERIES, Flag.STARTS_UNSTEADY})

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from bladderwall.errors import ResultsError
-from bladderwall.locks import lacks_locks
+from bladderwall.locks import cannot_lock
 from bladderwall.mri.records import RegionOutline, Study
 from bladderwall.results.encoding import FRAME_VERSION, PackedFrame, checked_json, from_json, unpack_frame
 from bladderwall.results.folder import FORMAT
@@ -44,7 +44,7 @@ class Database:
     """One connection for all threads. It uses a rollback journal, since WAL does not work on network drives."""
 
     def __init__(self, path: Path) -> None:
-        if lacks_locks(path.parent):
+        if cannot_lock(path):
             raise ResultsError(
                 f"{path.parent} is on a drive that cannot lock files, where two programs at once would damage the "
                 "results: keep them on this computer's own disk. Scans and exports can stay on that drive"

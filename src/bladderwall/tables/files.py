@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from bladderwall.errors import with_advice
 from bladderwall.reading.ordering import natural_key
 from bladderwall.results.records import Scan
+from bladderwall.results.sent import outdated_in_pacs
 from bladderwall.results.store import Store
 from bladderwall.tables.cells import REVIEW, joined, scan_cells
 from bladderwall.tables.spreadsheet import Row
@@ -29,6 +30,7 @@ def rows(results: Store, scans: Sequence[Scan], summaries: Sequence[RegionSummar
         if other is None or MEASURED.index(region.status) < MEASURED.index(other.status):
             shown[region.scan.id] = region
     set_aside = {scan.source.path for scan in results.replaced_scans() if scan.edits}
+    in_pacs = outdated_in_pacs(results, scans)
     for scan in scans:
         outcome, row = scan.outcome, scan_cells(scan)
         row |= {"kind": scan.kind, "status": scan.status, "sha256": scan.source.sha256}
@@ -54,6 +56,7 @@ def rows(results: Store, scans: Sequence[Scan], summaries: Sequence[RegionSummar
             Flag.INPUT_MISSING: scan.source.missing,
             Flag.INPUT_CHANGED: scan.source.path in set_aside,
             Flag.CHANGED_SINCE_ACCEPTED: _changed_since_accepted(scan),
+            Flag.OUTDATED_IN_PACS: scan.file in in_pacs,
         }
         row["flags"] = joined([*(each.flags if each else outcome.flags), *(flag for flag in notes if notes[flag])])
         yield row
