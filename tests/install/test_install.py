@@ -21,6 +21,13 @@ def test_loading_a_model_leaves_no_identifier_or_queue_of_telemetry(tmp_path):
     assert (done.stdout.strip(), list(tmp_path.iterdir())) == (b"wall", [])
 
 
+def test_opening_results_writes_nothing_that_a_sync_client_would_copy(tmp_path):
+    Store(tmp_path, create=True).close()
+    os.utime(tmp_path, ns=(0, 0))
+    Store(tmp_path).close()
+    assert tmp_path.stat().st_mtime_ns == 0
+
+
 def test_without_highdicom_the_install_command_is_given(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "highdicom", None)
     with Store(tmp_path / "out", create=True) as results, pytest.raises(MissingExtraError, match=r"\[dicom\]"):

@@ -8,7 +8,7 @@ import pytest
 from hospital import HERE, certificate, free_port, mri_series, still
 from pydicom import uid
 from pynetdicom import AE, evt
-from results_folders import mri_study, run_command, run_here, save_picture
+from results_folders import by_file, mri_study, run_command, run_here, save_picture
 
 import bladderwall as bw
 from bladderwall.results.folder import is_current
@@ -99,6 +99,9 @@ def test_what_a_pacs_holds_is_outdated_by_a_change_until_that_is_undone_or_sent(
     def outdated():
         return outdated_in_pacs(results, results.scans())
 
+    def flagged():
+        return [name for name, row in by_file(results.folder).items() if "outdated_in_pacs" in row["flags"]]
+
     a, b = accept(results, "a.dcm", "b.dcm")
     with pacs() as seen:
         bw.send(results, seen.address)
@@ -109,10 +112,10 @@ def test_what_a_pacs_holds_is_outdated_by_a_change_until_that_is_undone_or_sent(
         bw.undo(results, b)
         assert outdated_in_pacs(results, [results.scan("b.dcm")]) == {}
         accept(results, "a.dcm")
-        assert list(outdated()) == ["a.dcm"]
+        results.refresh()
+        assert flagged() == ["a.dcm"]
         bw.send(results, seen.address)
-    assert outdated() == {}
-    assert is_current(results.folder / "files.csv")
+    assert (outdated(), flagged()) == ({}, [])
 
 
 def test_a_new_name_outdates_nothing_but_a_scan_that_takes_anothers_place_does(results):
