@@ -4,7 +4,6 @@ The scanner is simulated. Its pictures are measured, corrected to the truth as a
 `bladderwall train lumen` with its defaults. The real sets, where present, show what that costs on other scanners.
 """
 
-import argparse
 import subprocess
 import sys
 import tempfile
@@ -13,7 +12,8 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from real_sets import DATA, SETS, mean, read_set, summary
+from data_folder import data_parser
+from ultrasound_lumen import by_measure, compared
 
 from bladderwall.batch.plan import Options
 from bladderwall.batch.run import run_batch
@@ -43,6 +43,7 @@ STRANGE = UltrasoundScanner(
     gamma=0.75,
 )
 """A wide beam and a flat, washed-out grey curve, outside all that the simulator draws for training."""
+SCORES = ("dice", "missed_bladders", "false_bladders")
 
 
 def people(seeds, *, bladder=True):
@@ -63,20 +64,14 @@ def corrected_folder(examples, folder):
     return folder / "results"
 
 
-def figures(network, others, real):
+def on_this_scanner(network, others):
+    """A bladder that is doubted counts as missed, with a Dice of 0."""
     scores = [score_lumen(network, example) for example in others]
-    own = {"error, 1 - Dice": 1 - mean(scores, "dice")}
-    own["median error"] = 1 - float(np.median([each["dice"] for each in scores if "dice" in each]))
-    own |= {"missed bladders": mean(scores, "missed_bladders"), "false bladders": mean(scores, "false_bladders")}
-    elsewhere = summary({name: [score_lumen(network, each) for each in examples] for name, examples in real.items()})
-    return {f"this scanner: {name}": value for name, value in own.items()} | {
-        f"real scanners: {name}": value for name, value in elsewhere.items() if real
-    }
+    return [f"{np.mean([each[name] for each in scores if name in each]):.3f}" for name in SCORES]
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=DATA, help="the folder that holds the real test sets")
+    parser = data_parser(__doc__)
     parser.add_argument("--corrected", type=int, default=30)
     parser.add_argument("--others", type=int, default=100, help="other subjects to score, and half as many empty views")
     parser.add_argument("--first-seed", type=int, default=7000, help="of the simulated people")
@@ -84,7 +79,7 @@ def main():
     first = options.first_seed + options.corrected
     empty = first + options.others
     others = people(range(first, empty)) + people(range(empty, empty + options.others // 2), bladder=False)
-    real = {name: read_set(options.data / name) for name in SETS if (options.data / name).is_dir()}
+    real = options.data.outlined()
 
     with tempfile.TemporaryDirectory() as folder:
         results = corrected_folder(people(range(options.first_seed, first)), Path(folder))
@@ -92,13 +87,12 @@ def main():
         command = [sys.executable, "-m", "bladderwall", "train", "lumen", results, "-o", model]
         subprocess.run(command, stdout=sys.stderr, check=True)
         seconds = time.perf_counter() - started
-        before, after = (figures(network, others, real) for network in (shipped("lumen"), Network(model)))
-
-    rows = [(name, f"{before[name]:.3f}", f"{after[name]:.3f}") for name in before]
-    print(aligned([("", "shipped", "fine-tuned"), *rows]))
-    error = next(iter(before))
-    print(f"error left on {options.others} other subjects: {after[error] / before[error]:.0%} (target 50% or less)")
-    print(f"`train` on {options.corrected} pictures, whole process: {seconds:.0f} s (target 300)")
+        print(f"`train` on {options.corrected} pictures, whole process: {seconds:.0f} s")
+        networks = {"shipped": shipped("lumen"), "fine-tuned": Network(model)}
+        rows = [(name, *on_this_scanner(network, others)) for name, network in networks.items()]
+        print(aligned([(f"{options.others} other subjects of this scanner", *SCORES), *rows]))
+        if real:
+            print(compared({"shipped": by_measure(), "fine-tuned": by_measure(models=model)}, real))
 
 
 if __name__ == "__main__":

@@ -1,10 +1,9 @@
 """Whether the lumen's stated chances come true, on the subjects that the shipped model did not learn from."""
 
-import argparse
 from itertools import pairwise
 
 import numpy as np
-from real_sets import DATA
+from data_folder import data_parser
 
 from bladderwall.models import shipped
 from bladderwall.training import lumen
@@ -22,14 +21,16 @@ def reliability(title, stated, true):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = data_parser(__doc__)
     parser.add_argument("--batches", type=int, default=150, help="of 16 augmented samples")
-    count = parser.parse_args().batches
+    options = parser.parse_args()
+    if not (folder := options.data.find("ultrasound/train")):
+        return
     network = lumen.new_network().eval()
     load_weights(network, shipped("lumen").path)
-    _, aside = lumen.set_aside(list(reference_examples(DATA / "train")))
+    _, aside = lumen.set_aside(list(reference_examples(folder)))
     # The calibration was fitted on these subjects, but on samples from another seed.
-    samples = lumen.judged(network, lumen.LumenBatches([(aside, 1.0)]), count, 1)
+    samples = lumen.judged(network, lumen.LumenBatches([(aside, 1.0)]), options.batches, 1)
     evidence, bladder, dice = (np.array(column) for column in zip(*samples, strict=True))
     present, right = chance(network.calibration.numpy() @ evidence.T)
     print(f"{len(aside)} pictures, {len(bladder)} samples; mean Dice of the bladders {dice[bladder].mean():.3f}")

@@ -43,7 +43,7 @@ STILL_WALLS = {
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=500)
+    parser.add_argument("--trials", type=int, default=400)
     parser.add_argument("--seconds", type=float, default=85)
     options = parser.parse_args()
     times_s = np.arange(0, options.seconds, 1 / RATE_HZ)

@@ -1,6 +1,5 @@
-"""Runs every benchmark in this folder, one after another, each in its own process and at its full size."""
+"""Runs the benchmarks that give the figures of docs/results.md, one after another, each in its own process."""
 
-import argparse
 import os
 import platform
 import subprocess
@@ -8,33 +7,43 @@ import sys
 import time
 from pathlib import Path
 
-HERE = Path(__file__).resolve()
-CACHE = Path.home() / ".cache" / "bladderwall-benchmarks"
-CACHE_OPTIONS = {"ultrasound_peers": "--cache", "mri_peers": "--keep"}
+from data_folder import data_parser
 
-
-def benchmarks():
-    """Every script beside this one. The other files are modules that they share."""
-    scripts = (path for path in sorted(HERE.parent.glob("*.py")) if path != HERE)
-    return {path.stem: path for path in scripts if '__name__ == "__main__"' in path.read_text(encoding="utf-8")}
+GROUPS = {
+    "accuracy": (
+        "ultrasound_lumen",
+        "ultrasound_wall",
+        "lumen_calibration",
+        "screens",
+        "ruler",
+        "finetune",
+        "mri_accuracy",
+        "mri_held_out",
+    ),
+    "peers": ("ultrasound_peers", "mri_peers"),
+    "simulated": ("mri_simulated", "micromotion", "interval_coverage"),
+    "speed": ("archive", "reading", "video", "report", "study", "review"),
+    "soaks": ("live", "receiving", "windows"),
+}
+READ_DATA = GROUPS["accuracy"] + GROUPS["peers"]
+SCRIPTS = [name for group in GROUPS.values() for name in group]
 
 
 def main():
-    scripts = benchmarks()
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"run only these: {', '.join(scripts)}")
-    parser.add_argument("--cache", type=Path, default=CACHE, help="where the peers' weights and scores are kept")
+    parser = data_parser(__doc__)
+    listed = "; ".join(f"{group} ({', '.join(names)})" for group, names in GROUPS.items())
+    parser.add_argument("names", nargs="*", help=f"run only these groups or scripts: {listed}")
     options = parser.parse_args()
-    names = options.names or list(scripts)
-    if unknown := [name for name in names if name not in scripts]:
-        parser.error(f"there is no benchmark {unknown[0]}: choose from {', '.join(scripts)}")
+    names = [name for asked in options.names or GROUPS for name in GROUPS.get(asked, [asked])]
+    if unknown := [name for name in names if name not in SCRIPTS]:
+        parser.error(f"there is no benchmark {unknown[0]}: choose from {listed}")
     print(f"{platform.system()} on {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     failed = []
     for name in names:
         print(f"\n== {name}", flush=True)
+        data = ["--data", options.data.folder] if options.data.folder and name in READ_DATA else []
         started = time.perf_counter()
-        cache = [CACHE_OPTIONS[name], options.cache] if name in CACHE_OPTIONS else []
-        if subprocess.run([sys.executable, scripts[name], *cache], check=False).returncode:
+        if subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py"), *data], check=False).returncode:
             failed.append(name)
         print(f"({time.perf_counter() - started:.0f} s)", flush=True)
     if failed:

@@ -1,12 +1,10 @@
 """The screen and lettering models on simulated screens of held-out scans, whose geometry and text are known."""
 
-import argparse
-import time
 from collections import defaultdict
-from pathlib import Path
 
 import cv2
 import numpy as np
+from data_folder import data_parser
 
 from bladderwall.errors import ScanError
 from bladderwall.scans import Box, Clip
@@ -19,7 +17,6 @@ from bladderwall.ultrasound.lettering import find_lettering
 from bladderwall.ultrasound.scan_area import find_scan_area
 from bladderwall.ultrasound.screen import find_screen
 
-TRAIN = Path(__file__).resolve().parents[2] / "shared" / "data" / "ultrasound" / "train"
 SIDES = ("top", "right", "bottom", "left")
 
 
@@ -36,9 +33,7 @@ def geometry(screen):
     yield kind, regions[0].probe == SIDES[screen.turns]
     yield "dual screens split" if screen.views == 2 else "single views kept whole", len(regions) == screen.views
     if screen.views == 1:
-        started = time.process_time()
         area = find_scan_area(screen.pixels, Box.whole(screen.pixels))
-        yield "ms for a scan area", 1000 * (time.process_time() - started)
         found, truth = np.zeros(screen.pixels.shape, bool), screen.truth[..., 0] > 127
         area.box.crop(found)[:] = area.stencil > 0
         yield "overlap with the true field", (found & truth).sum() / max(1, (found | truth).sum())
@@ -48,9 +43,7 @@ def geometry(screen):
 def lettering(random, sweep, typesetter):
     pixels = Fan.random(random, 640, 640).draw(varied(random, sweep, rows=560), 640, 640)[0]
     boxes = [box for _ in range(3) for box in write_over(random, pixels, typesetter)]
-    started = time.process_time()
     cells = find_lettering(captured(random, pixels, noise=4))
-    yield "ms to capture and find lettering", 1000 * (time.process_time() - started)
     painted, clear = cv2.resize(cells, (640, 640), interpolation=cv2.INTER_NEAREST), np.ones((640, 640), bool)
     for box in boxes:
         box.grown(16, Box.whole(pixels)).crop(clear)[:] = False
@@ -60,12 +53,12 @@ def lettering(random, sweep, typesetter):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=TRAIN, help="the training set, whose held-out tenth is used")
+    parser = data_parser(__doc__)
     parser.add_argument("--screens", type=int, default=1500)
     options = parser.parse_args()
-    cv2.setNumThreads(1)
-    random, sweeps = np.random.default_rng(2), all_sweeps(options.data)[1]
+    if not (folder := options.data.find("ultrasound/train")):
+        return
+    random, sweeps = np.random.default_rng(2), all_sweeps(folder)[1]
     typesetter, figures = Typesetter(random, 300), defaultdict(list)
     for number in range(options.screens):
         values = [*geometry(simulate_screen(random, sweeps, typesetter, side=640))]

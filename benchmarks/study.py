@@ -1,7 +1,6 @@
-"""How long a large study's tables and its Study screen take, and how good a volume from one view is."""
+"""How long a large study's tables and its Study screen take."""
 
 import argparse
-import csv
 import shutil
 import tempfile
 import time
@@ -14,9 +13,6 @@ from playwright.sync_api import sync_playwright
 
 import bladderwall as bw
 from bladderwall.results.encoding import pack_frame
-from bladderwall.ultrasound.volume import one_view_volume_ml
-
-CLINIC = Path(__file__).parents[2] / "shared/data/ultrasound/clinic"
 
 
 def large_study(folder, subjects):
@@ -62,23 +58,9 @@ def time_screen(out, subjects):
             print(f"{title}: {time.perf_counter() - started:.2f} s")
 
 
-def one_view():
-    ratios = {"transverse": [], "sagittal": []}
-    for case in csv.DictReader((CLINIC / "cases.csv").open()):
-        if case["volume_ml"] and case["view"]:
-            [still] = bw.measure(CLINIC / "images" / case["file"], mm_per_pixel=case["mm_per_pixel"])
-            if estimate := one_view_volume_ml(still.area_mm2, still.flags):
-                ratios[case["view"]].append(100 * (estimate / float(case["volume_ml"]) - 1))
-    for view, errors in ratios.items():
-        low, middle, high = np.percentile(errors, (0, 50, 100))
-        print(f"One {view} view against the scanner: {middle:+.0f}% ({low:+.0f} to {high:+.0f}), n = {len(errors)}")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--subjects", type=int, default=500)
     count = parser.parse_args().subjects
     with tempfile.TemporaryDirectory() as scratch:
         time_screen(large_study(Path(scratch), count), count)
-    if CLINIC.exists():
-        one_view()
