@@ -177,7 +177,7 @@ def measure_dual_screen(first: View, second: View, formula: Formula | None = Non
     if isinstance(one_way, NoVolume):
         return one_way
     assert isinstance(other_way, Volume) and first.scale and second.scale
-    way_out = "set the view of each half in `bladderwall review`"
+    way_out = "set the view of each half in review"
     depths_mm = _front_to_back_mm(first, first.scale), _front_to_back_mm(second, second.scale)
     if min(depths_mm) < (1 - SHARED_DEPTH_TOLERANCE) * max(depths_mm):
         found = f"the halves are {depths_mm[0]:.0f} and {depths_mm[1]:.0f} mm deep, so they may show two fillings"
@@ -246,10 +246,14 @@ def _longest_chord_along(points: NDArray[np.float64], direction: NDArray[np.floa
     """The ends of the longest line in `direction` from one side of a closed outline to the other."""
     axes = np.array([direction, [-direction[1], direction[0]]])
     along, across = axes @ points.T
-    step_along, step_across = np.roll(along, -1) - along, np.roll(across, -1) - across
+    next_along, next_across = np.roll(along, -1), np.roll(across, -1)
+    low, high = np.minimum(across, next_across), np.maximum(across, next_across)
     # A polygon's longest chord passes through a corner, so only lines through corners are tried.
-    share = (across[:, None] - across) / np.where(step_across == 0, np.inf, step_across)
-    crosses = (across[:, None] - across) * (across[:, None] - np.roll(across, -1)) <= 0
-    meets = np.where(crosses, along + share * step_along, along[:, None])
-    line = np.ptp(meets, axis=1).argmax()
-    return np.asarray([[meets[line].min(), across[line]], [meets[line].max(), across[line]]] @ axes)
+    lines, sides = np.divmod(np.flatnonzero((across[:, None] >= low) & (across[:, None] <= high)), len(points))
+    rise = (next_across - across)[sides]
+    share = (across[lines] - across[sides]) / np.where(rise == 0, np.inf, rise)
+    meets = along[sides] + share * (next_along - along)[sides]
+    starts = np.searchsorted(lines, np.arange(len(points)))  # each line meets at least the side at its own corner
+    first, last = np.minimum.reduceat(meets, starts), np.maximum.reduceat(meets, starts)
+    line = (last - first).argmax()
+    return np.asarray([[first[line], across[line]], [last[line], across[line]]] @ axes)
