@@ -45,6 +45,14 @@ class LetteringNetwork(nn.Module):
         return (self.layers(pictures),)
 
 
+def new_network() -> LetteringNetwork:
+    return LetteringNetwork()
+
+
+def save(network: nn.Module, path: Path) -> None:
+    save_model(network, path, role="lettering", input_shape=(2, 1, _PATCH, _PATCH), free_axes={2: STRIDE, 3: STRIDE})
+
+
 def loss(outputs: Sequence[Tensor], targets: Sequence[Tensor]) -> Tensor:
     return 10 * binary_cross_entropy_with_logits(outputs[0], targets[0])
 
@@ -93,10 +101,10 @@ def main(train_set: Path, model: Path, steps: int = STEPS, scans: int = SCANS) -
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     torch.manual_seed(0)
-    network, batches = LetteringNetwork(), LetteringBatches(all_sweeps(train_set)[0], scans)
+    network, batches = new_network(), LetteringBatches(all_sweeps(train_set)[0], scans)
     schedule = Schedule(steps, learning_rate=5e-3)
     fit(network, batches, loss, schedule, checkpoint=model.with_suffix(".checkpoint"), progress=print_progress)
-    save_model(network, model, role="lettering", input_shape=(2, 1, _PATCH, _PATCH), free_axes={2: STRIDE, 3: STRIDE})
+    save(network, model)
 
 
 if __name__ == "__main__":
