@@ -43,6 +43,11 @@ def save_curves(path, curves, system="LPS", kind="ClosedCurve"):
     return path
 
 
+def save_text(path, text):
+    path.write_text(text)
+    return path
+
+
 def circle(index, radius=7):
     return [(12 + radius * np.cos(angle), 9 + radius * np.sin(angle), index) for angle in np.arange(6) * np.pi / 3]
 
@@ -101,8 +106,7 @@ def test_a_set_of_3d_volumes_is_one_study_without_its_mask(tmp_path, names):
 
 @pytest.mark.parametrize(("names", "cause"), [(("early", "late", "mid"), "order"), (("t1", "t2", "t4"), "number 3")])
 def test_volumes_with_no_sure_order_or_a_gap_are_refused(tmp_path, names, cause):
-    for name, volume in zip(names, ONE_PERSON, strict=True):
-        nifti(tmp_path / f"{name}.nii", volume)
+    save_one_person(tmp_path, names)
     with pytest.raises(ScanError, match=cause):
         read(tmp_path)
 
@@ -131,8 +135,6 @@ def test_a_damaged_baseline_fails_its_study(tmp_path, kept, names):
         (("fa5", "fa10", "fa15"), ONE_PERSON, 3),
         (("pre", "t1", "t2"), ONE_PERSON, 1),
         (("pre", "t1w_post1", "t1w_post2"), ONE_PERSON, 1),
-        (("3fa2_1", "3fa2_2", "3fa2_3"), ONE_PERSON, 1),
-        (("001", "002", "003"), ONE_PERSON, 1),
         (("patient1", "patient2", "patient3"), ONE_PERSON, 3),
     ],
 )
@@ -141,6 +143,52 @@ def test_volumes_on_one_grid_are_joined_only_on_evidence(tmp_path, names, voxels
         nifti(tmp_path / f"{name}.nii", volume)
     assert len(find_inputs([tmp_path])) == studies
     assert len(find_inputs([tmp_path], occasions={name: name for name in names})) == 3
+
+
+def save_one_person(folder, names, sidecars=()):
+    for name, volume in zip(names, ONE_PERSON, strict=True):
+        nifti(folder / f"{name}.nii", volume)
+    for name, fields in zip(names, sidecars, strict=False):
+        (folder / f"{name}.json").write_text(json.dumps(fields))
+
+
+VIBE = {"EchoTime": 0.002, "RepetitionTime": 0.005, "ScanningSequence": "GR", "ImageType": ["ORIGINAL", "WATER"]}
+NUMBERS = ("001", "002", "003")
+
+
+@pytest.mark.parametrize(
+    ("names", "sidecars"),
+    [
+        (("dce_1", "dce_2", "dce_3"), ()),
+        (("vol0000", "vol0001", "vol0002"), ()),
+        (("pre1", "pre2", "post1"), ()),
+        (("5_pre", "6_post1", "7_post2"), ()),
+        (NUMBERS, (VIBE, VIBE, VIBE | {"RepetitionTime": 0.0051})),
+    ],
+)
+def test_names_or_sidecars_show_that_volumes_are_time_points(tmp_path, names, sidecars):
+    save_one_person(tmp_path, names, sidecars)
+    assert np.array_equal(read(tmp_path).voxels, ONE_PERSON)
+
+
+@pytest.mark.parametrize(
+    ("names", "sidecars", "cause"),
+    [
+        (NUMBERS, (), "time points or different sequences"),
+        (("3fa2_1", "3fa2_2", "3fa2_3"), (), "time points or different sequences"),
+        (("t1_vibe_4", "t1_vibe_5", "t1_vibe_6"), (), "time points or different sequences"),
+        (NUMBERS, (VIBE, VIBE), "time points or different sequences"),
+        (NUMBERS, (VIBE, VIBE, VIBE | {"ImageType": ["ORIGINAL", "FAT"]}), "time points or different sequences"),
+        (NUMBERS, (VIBE, VIBE, VIBE | {"EchoTime": 0.09}), "as their sidecars show"),
+        (("t0", "t1", "t2"), (VIBE, VIBE | {"ScanningSequence": "SE"}), "as their sidecars show"),
+        (("t0", "t1", "t2"), ({"FlipAngle": 2}, {"FlipAngle": 15}), "flip angles of 2, 15"),
+    ],
+)
+def test_one_person_s_sequences_are_never_taken_for_time_points(tmp_path, names, sidecars, cause):
+    save_one_person(tmp_path, names, sidecars)
+    with pytest.raises(ScanError, match=cause):
+        read(tmp_path)
+    assert np.array_equal(read(tmp_path / f"{names[1]}.nii").voxels, ONE_PERSON[1:2])
 
 
 def test_a_time_step_of_exactly_one_was_never_set(tmp_path):
@@ -269,6 +317,11 @@ def coronal():
         (lambda folder: nifti(folder / "m.nii", coronal(), OBLIQUE), "across the series' slices"),
         (lambda folder: nifti(folder / "m.nii", VOXELS[0], OBLIQUE), "a scan, not a mask"),
         (lambda folder: folder / "absent.nii", "cannot be opened"),
+        (lambda folder: save_text(folder / "c.json", "[1, 2]"), "no closed curve"),
+        (
+            lambda folder: save_text(folder / "c.json", '{"markups": [{"type": "ClosedCurve", "controlPoints": 3}]}'),
+            "no closed curve",
+        ),
         (lambda folder: save_curves(folder / "c.json", [circle(9)]), "misses the volume"),
         (lambda folder: save_curves(folder / "c.json", [circle(1)[:2]]), "needs at least 3"),
         (lambda folder: save_curves(folder / "c.json", [circle(1)], kind="Line"), "no closed curve"),

@@ -13,17 +13,15 @@ from typing import TypeAlias
 from bladderwall.errors import NotAScanError, ScanError, UsageError
 from bladderwall.reading.failures import blaming
 from bladderwall.reading.formats import Format, identify
-from bladderwall.reading.joining import is_time_point_of, studies_on_one_grid
+from bladderwall.reading.joining import volume_sets, whose
 from bladderwall.reading.ordering import natural_key
 from bladderwall.reading.storage import below, entries, exists, is_folder
-from bladderwall.reading.volumes import VolumeFile, open_volume, order_in_time
 from bladderwall.vocabulary import Kind
 
 Paths: TypeAlias = Path | str | Iterable[Path | str]
 RESULTS_MARKER = "bladderwall.json"
 """A folder that holds this file is a results folder, whose pictures and masks are no inputs."""
 _WILDCARD = re.compile(r"[*?]")
-_WHOSE = re.compile(r"(?<![a-z])(?:(?:sub|subj|subject|pat|patient|pt|participant|case|id|ses|visit)[ _-]?\d+|p\d\d+)")
 
 
 @dataclass(frozen=True)
@@ -80,40 +78,10 @@ def volume_studies(files: Sequence[Path], occasions: Mapping[str, str]) -> list[
     folders: dict[tuple[Path, object], list[Path]] = defaultdict(list)
     for file in files:
         name = volume_name(file.name)
-        folders[file.parent, occasions.get(name) or tuple(_WHOSE.findall(name))].append(file)
+        folders[file.parent, occasions.get(name) or whose(name)].append(file)
     return _labelled(
-        [(group[0].name, group) for members in folders.values() for group in map(sorted, _volume_sets(members))]
+        [(group[0].name, group) for members in folders.values() for group in map(sorted, volume_sets(members))]
     )
-
-
-def _volume_sets(files: list[Path]) -> list[list[Path]]:
-    if len(files) == 1:
-        return [files]
-    sets: list[tuple[VolumeFile, list[Path]]] = []
-    alone, damaged = [], []
-    for file in sorted(files, key=order_in_time):
-        try:
-            with blaming(file.name):
-                volume = open_volume(file)
-                is_alone = volume.time_points > 1 or volume.is_mask()
-        except ScanError:
-            damaged.append(file)
-            continue
-        if is_alone:
-            alone.append([file])
-        elif members := next((members for first, members in sets if first.shares_grid(volume)), None):
-            members.append(file)
-        else:
-            sets.append((volume, [file]))
-    studies = [study for _, members in sets for study in studies_on_one_grid(members, damaged)]
-    for file in damaged:
-        # It fails the study that it is named after, which would otherwise go on short of a time point.
-        kin = [members for members in studies if is_time_point_of(file, members)]
-        if kin:
-            kin[0].append(file)
-        else:
-            alone.append([file])
-    return studies + alone
 
 
 def _common(files: Sequence[Path]) -> Path:

@@ -1,4 +1,4 @@
-"""The evidence on which 3D files are the time points of one study. Sharing a grid is none."""
+"""Which 3D files belong together, as the time points of one study. Sharing a grid is no evidence of that."""
 
 import re
 from collections import defaultdict
@@ -11,14 +11,10 @@ from numpy.typing import NDArray
 
 from bladderwall.errors import ScanError
 from bladderwall.reading.failures import blaming
-from bladderwall.reading.ordering import numbered
-from bladderwall.reading.volumes import BASELINE, open_volume
+from bladderwall.reading.ordering import BASELINE, TIME_POINT, numbered, time_key
+from bladderwall.reading.volumes import VolumeFile, open_volume
 
-_TIME_POINT = re.compile(
-    rf"{BASELINE.pattern}|(?<![a-z])(t|tp|time|time.?point|dyn|dynamic|ph|phase|frame|post)[ _-]?\d+"
-    r"|\d+[ _-]?(s|sec|min)(?![a-z])|(?<![a-z])post(?![a-z])",
-    re.I,
-)
+_WHOSE = re.compile(r"(?<![a-z])(?:(?:sub|subj|subject|pat|patient|pt|participant|case|id|ses|visit)[ _-]?\d+|p\d\d+)")
 _SEQUENCE = re.compile(
     r"(?<![a-z])(t2(?:w|star|fs|tse)?|flair|stir|pdw?|adc|dwi|t1.?map|(?:b|e|echo|fa|flip)\d+)"
     r"(?![a-z\d])"
@@ -30,7 +26,43 @@ _SAME_PERSON = 0.55
 """The correlation of detail is over 0.75 from one time point to the next, and under 0.45 between two people."""
 
 
-def studies_on_one_grid(files: Sequence[Path], damaged: Sequence[Path]) -> list[list[Path]]:
+def whose(name: str) -> tuple[str, ...]:
+    """The words of a name in lower case that tell its person or visit, such as `patient2`."""
+    return tuple(_WHOSE.findall(name))
+
+
+def volume_sets(files: list[Path]) -> list[list[Path]]:
+    """The files of each study, among those of one folder, person and visit. A mask or a 4D file stands alone."""
+    if len(files) == 1:
+        return [files]
+    sets: list[tuple[VolumeFile, list[Path]]] = []
+    alone, damaged = [], []
+    for file in sorted(files, key=time_key):
+        try:
+            with blaming(file.name):
+                volume = open_volume(file)
+                is_alone = volume.time_points > 1 or volume.is_mask()
+        except ScanError:
+            damaged.append(file)
+            continue
+        if is_alone:
+            alone.append([file])
+        elif members := next((members for first, members in sets if first.shares_grid(volume)), None):
+            members.append(file)
+        else:
+            sets.append((volume, [file]))
+    studies = [study for _, members in sets for study in _studies_on_one_grid(members, damaged)]
+    for file in damaged:
+        # It fails the study that it is named after, which would otherwise go on short of a time point.
+        kin = [members for members in studies if _is_time_point_of(file, members)]
+        if kin:
+            kin[0].append(file)
+        else:
+            alone.append([file])
+    return studies + alone
+
+
+def _studies_on_one_grid(files: Sequence[Path], damaged: Sequence[Path]) -> list[list[Path]]:
     """Sequences stay apart. They show one anatomy, and their difference would pass for enhancement."""
     times = {"t2"} if _t_counts_time([file.name.casefold() for file in (*files, *damaged)]) else set()
     sequences: dict[frozenset[str], list[Path]] = defaultdict(list)
@@ -39,7 +71,7 @@ def studies_on_one_grid(files: Sequence[Path], damaged: Sequence[Path]) -> list[
     return [study for members in sequences.values() for study in _studies(members)]
 
 
-def is_time_point_of(file: Path, study: Sequence[Path]) -> bool:
+def _is_time_point_of(file: Path, study: Sequence[Path]) -> bool:
     """By its name alone: it is numbered like the others, or is the baseline that they lack."""
     is_baseline = bool(BASELINE.search(file.name)) and not any(BASELINE.search(each.name) for each in study)
     return len(study) > 1 and (is_baseline or numbered([study[-1].name, file.name]))
@@ -56,7 +88,7 @@ def _studies(files: Sequence[Path]) -> list[list[Path]]:
     """All the files, if each shows the anatomy of the one before. Else those whose names differ only in a time."""
     named: dict[str, list[Path]] = defaultdict(list)
     for file in files:
-        named[_TIME_POINT.sub("*", file.name.casefold())].append(file)
+        named[TIME_POINT.sub("*", file.name.casefold())].append(file)
     if len(named) > 1 and _show_one_person(files):
         return [list(files)]
     return list(named.values())

@@ -5,12 +5,15 @@ import math
 import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import Any
 
 from bladderwall.acquisition import LONGEST_GRADIENT_ECHO_TR_S, Acquisition, PulseSequence
 from bladderwall.errors import ScanError
 from bladderwall.reading.storage import is_file, read_bytes, size_of
 from bladderwall.vocabulary import Cause
 
+SAME_TIMING = 0.04
+"""Scanners adjust TR and TE a little from one series of a run to the next."""
 _MOST_SIDECAR_BYTES = 2**20
 
 
@@ -40,8 +43,14 @@ def sidecars_of(files: Sequence[Path]) -> list[Path]:
 
 
 def read_sidecars(files: Sequence[Path]) -> Acquisition:
-    """What the sidecars of one study's volumes say. Volumes that differ in flip angle are no time points."""
-    found = [_read_sidecar(path) for path in sidecars_of(files)]
+    """What the sidecars of one study's volumes say."""
+    return next((_acquisition(_fields(path)) for path in sidecars_of(files)), Acquisition())
+
+
+def are_one_sequence(files: Sequence[Path]) -> bool:
+    """Whether sidecars show that all these volumes were taken alike. Where they show the opposite, that is an error."""
+    sidecars = [_fields(path) for path in sidecars_of(files)]
+    found = list(map(_acquisition, sidecars))
     if len(angles := sorted({round(each.flip_deg) for each in found if each.flip_deg})) > 1:
         raise ScanError(
             f"holds volumes at flip angles of {', '.join(map(str, angles))} degrees, which are not time points: "
@@ -49,17 +58,28 @@ def read_sidecars(files: Sequence[Path]) -> Acquisition:
             Cause.INCOMPLETE,
             advice="--t1-map takes the map that `bw.fit_t1` makes of them",
         )
-    return found[0] if found else Acquisition()
+    timings = [[each.te_s for each in found if each.te_s], [each.tr_s for each in found if each.tr_s]]
+    if len({each.pulse_sequence for each in found} - {None}) > 1 or not all(
+        math.isclose(min(times), max(times), rel_tol=SAME_TIMING) for times in timings if times
+    ):
+        raise ScanError(
+            "holds volumes of different sequences, as their sidecars show: give each sequence its own folder",
+            Cause.INCOMPLETE,
+        )
+    # Dixon's water and fat have one timing, and differ only in their image type.
+    return len(timings[0]) == len(files) and len({str(fields.get("ImageType")) for fields in sidecars}) == 1
 
 
-def _read_sidecar(path: Path) -> Acquisition:
+def _fields(path: Path) -> dict[str, Any]:
     """A file of that name need not be a sidecar, and then says nothing."""
     try:
         fields = json.loads(read_bytes(path)) if size_of(path) <= _MOST_SIDECAR_BYTES else None
     except (ValueError, RecursionError):
-        fields = None
-    if not isinstance(fields, dict):
-        return Acquisition()
+        return {}
+    return fields if isinstance(fields, dict) else {}
+
+
+def _acquisition(fields: dict[str, Any]) -> Acquisition:
     terms = set(re.findall(r"[A-Z]+", f"{fields.get('ScanningSequence', '')} {fields.get('SequenceVariant', '')}"))
     if fields.get("SpoilingState") is True:
         terms.add("SP")

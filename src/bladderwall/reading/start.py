@@ -125,15 +125,18 @@ def _filled(picture: MaskHW) -> MaskHW:
 def _curves(path: Path, series: Series) -> Iterator[SliceOutline]:
     if size_of(path) > MAX_TEXT_BYTES:
         raise ScanError(f"is too large: the limit is {MAX_TEXT_BYTES >> 20} MB", Cause.START_OUTLINE)
-    with decoding():
-        markups = json.loads(read_bytes(path)).get("markups", [])
-    curves = [markup for markup in markups if markup.get("type") == "ClosedCurve"]
+    try:
+        with decoding():
+            markups = json.loads(read_bytes(path)).get("markups", [])
+            curves = [_control_points(markup) for markup in markups if markup.get("type") == "ClosedCurve"]
+    except (AttributeError, TypeError):  # JSON of another kind
+        curves = []
     if not curves:
         raise ScanError("holds no closed curve: in 3D Slicer, draw one with Markups, Closed Curve", Cause.START_OUTLINE)
     slices, height, width = series.voxels.shape[1:]
     masks: dict[int, MaskHW] = {}
     for curve in curves:
-        points = to_series_voxels(_control_points(curve), series)
+        points = to_series_voxels(curve, series)
         index = round(float(points[:, 2].mean()))
         if np.ptp(points[:, 2]) > 1:
             raise ScanError(_ACROSS, Cause.START_OUTLINE)
@@ -144,7 +147,6 @@ def _curves(path: Path, series: Series) -> Iterator[SliceOutline]:
         yield SliceOutline(0, index, masks[index])
 
 
-@decoding()
 def _control_points(curve: dict[str, Any]) -> NDArray[np.float64]:
     """Rows of (R, A, S, 1) in millimetres."""
     placed = [point for point in curve.get("controlPoints", []) if point.get("positionStatus", "defined") == "defined"]

@@ -5,7 +5,6 @@ import gzip
 import io
 import logging
 import math
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -19,9 +18,9 @@ from bladderwall.errors import NotAScanError, ScanError
 from bladderwall.reading.failures import blaming, check_volumes, decoding
 from bladderwall.reading.formats import identify
 from bladderwall.reading.nrrd_header import read_nrrd_header
-from bladderwall.reading.ordering import natural_key, numbered, skipped_number
+from bladderwall.reading.ordering import in_time_order, listed, names_tell_times
 from bladderwall.reading.segments import Segment, painted, segments_in
-from bladderwall.reading.sequences import read_sidecars
+from bladderwall.reading.sequences import are_one_sequence, read_sidecars
 from bladderwall.reading.storage import open_file, size_of
 from bladderwall.scans import Affine44, Series
 from bladderwall.vocabulary import Cause, Flag
@@ -39,8 +38,6 @@ _TO_RAS = {
     "RAS": (1, 1, 1),
     "LAS": (-1, 1, 1),
 }
-
-BASELINE = re.compile(r"(?<![a-z])(pre|precontrast|baseline|native)(?![a-z])", re.I)
 
 
 @dataclass(frozen=True, eq=False)
@@ -235,7 +232,7 @@ def open_study(files: Sequence[Path]) -> VolumeFile:
         if study.is_mask():
             raise NotAScanError("is a mask, not a scan")
     else:
-        study = _joined(_in_order(files))
+        study = _joined(in_time_order(files))
     is_untimed = study.time_points > 1 and study.times_s is None
     return replace(study, flags=(*study.flags, Flag.TIMES_UNKNOWN)) if is_untimed else study
 
@@ -264,6 +261,13 @@ def _joined(files: Sequence[Path]) -> VolumeFile:
     for file in files:
         with blaming(f"holds {file.name}, which"):
             parts.append(open_volume(file))
+    # Two sequences show one anatomy on one grid too, and their difference would pass for enhancement.
+    if not (are_one_sequence(files) or names_tell_times(files)):
+        raise ScanError(
+            f"holds volumes that may be time points or different sequences ({listed(files)}): name time points "
+            "t0, t1 and so on, and give each sequence its own folder",
+            Cause.INCOMPLETE,
+        )
 
     def volumes() -> Iterator[NDArray[Any]]:
         for file, part in zip(files, parts, strict=True):
@@ -271,30 +275,3 @@ def _joined(files: Sequence[Path]) -> VolumeFile:
                 yield from part.volumes()
 
     return replace(parts[0], time_points=len(parts), flags=(*parts[0].flags, Flag.ORDER_ASSUMED), volumes=volumes)
-
-
-def order_in_time(file: Path) -> tuple[bool, list[tuple[str, int]]]:
-    """A sort key: by the numbers in the name, after any file that is named as the baseline."""
-    return not BASELINE.search(file.name), natural_key(file.name)
-
-
-def _in_order(files: Sequence[Path]) -> list[Path]:
-    ordered = sorted(files, key=order_in_time)
-    baseline = [file.name for file in ordered if BASELINE.search(file.name)]
-    later = [file.name for file in ordered[len(baseline) :]]
-    for names in filter(None, (baseline, later)):
-        if not numbered(names):
-            listed = ", ".join(file.name for file in ordered[:6])
-            raise ScanError(
-                f"holds volumes whose order in time is not clear ({listed}): name them t1, t2 and so on,"
-                " and move any others elsewhere",
-                Cause.INCOMPLETE,
-            )
-        numbers = [[int(digits) for digits in re.findall(r"\d+", name)] for name in names]
-        for count in zip(*numbers, strict=True):
-            if (skipped := skipped_number(count)) is not None:
-                raise ScanError(
-                    f"has {len(files)} volumes, and lacks number {skipped}: add it, or renumber the rest",
-                    Cause.INCOMPLETE,
-                )
-    return ordered

@@ -15,12 +15,11 @@ from bladderwall.errors import ScanError
 from bladderwall.reading.dicom.mri_planes import DAY_S, Plane
 from bladderwall.reading.failures import check_volumes
 from bladderwall.reading.ordering import skipped_number
+from bladderwall.reading.sequences import SAME_TIMING
 from bladderwall.scans import Affine44
 from bladderwall.vocabulary import Cause, Flag
 
 _SAME_SLICE_MM = 0.2
-_SAME_TIMING = 0.04
-"""Scanners adjust TR and TE a little from one series of a run to the next."""
 
 Clock: TypeAlias = Callable[[Plane], float]
 
@@ -90,7 +89,7 @@ def same_contrast(a: Plane, b: Plane) -> bool:
     one, other = a.contrast, b.contrast
     timings = ("echo_ms", "repetition_ms", "flip_degrees", "inversion_ms")
     return (one.kind, one.sequence, a.unfit) == (other.kind, other.sequence, b.unfit) and all(
-        math.isclose(getattr(one, key), getattr(other, key), rel_tol=_SAME_TIMING) for key in timings
+        math.isclose(getattr(one, key), getattr(other, key), rel_tol=SAME_TIMING) for key in timings
     )
 
 
