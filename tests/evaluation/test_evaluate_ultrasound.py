@@ -62,7 +62,7 @@ def test_a_table_as_people_type_it_gives_the_same(out, tmp_path):
         tmp_path / "clean",
     )
     typed = (
-        "Wall study\n\nFile;Observer;BWT (mm)\nA.PNG;Ann;2,5\n;;\nscans\\b; ann ;3,1 mm\nF0003;Ａｎｎ.;4\nd;Ann;n/a\n"
+        "Wall study\n\nFile;Observer;BWT (mm)\nA.PNG;Ann;2,500\n;;\nscans\\b; ann ;3,1 mm\nF0003;Ａｎｎ.;4\nd;Ann;n/a\n"
     )
     assert run(out, *table(tmp_path, typed), "-o", tmp_path / "typed") == 0
     assert (tmp_path / "typed/agreement.csv").read_bytes() == (tmp_path / "clean/agreement.csv").read_bytes()
@@ -78,6 +78,7 @@ def test_a_table_as_people_type_it_gives_the_same(out, tmp_path):
         ("file,bwt_mm\na.png,2\nA,3", "another bwt_mm for a.png on line 2"),
         ("file,reader,bwt_mm\na.png,,2", "the reader is blank"),
         ("file,repeat,bwt_mm\na.png,1.5,2", "repeat must be a whole number"),
+        ("file,bwt_mm\n,(cm)\na.png,0.3", 'line 2: bwt_mm cannot be in "(cm)"'),
         ("file,bwt_mm\na.png,", "holds no measurements"),
     ],
 )

@@ -72,7 +72,7 @@ def _item(row: InputRow, scan: Scan, quantity: str, volume_file: Callable[[str],
 
 
 def reader_of(row: InputRow) -> str:
-    return next(filter(None, map(row.text, _READER)), "")
+    return next(filter(None, map(row.label, _READER)), "")
 
 
 def scan_of(row: InputRow, catalogue: Catalogue) -> Scan:

@@ -35,6 +35,8 @@ _UNIT = re.compile(
     r"|[(\[]?(mm|mm2|mm²|mm/(px|pixel)|ml|ml/s|m?s|sec|min|cm ?h[2₂][o0]|mm ?hg|kpa|[uµ]v|%|-)[)\]]?|[(\[].{0,12}[)\]]",
     re.I,
 )
+_OTHER_UNIT = re.compile(r"[cμu]m.*|(px|pix|pixels?)per.*|[cd]?l|ms|msec|min")
+_UNIT_ENDINGS = ("_mm", "_mm2", "_ml", "_s", "_per_pixel")
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,8 @@ class InputRow:
         typed = self.text(column)
         bare = unicodedata.normalize("NFKC", typed).casefold().replace("−", "-")
         bare = bare.removesuffix(column.rpartition("_")[2]).strip()
-        if found := _MARK_OF_EITHER_KIND.fullmatch(bare):
+        # No length here reaches a metre, so in millimetres 3,125 can only be a decimal.
+        if not column.endswith("_mm") and (found := _MARK_OF_EITHER_KIND.fullmatch(bare)):
             mark, marks = found[1], self.decimal_marks
             if by_table and len(marks) == 1:
                 bare = bare if mark in marks else bare.replace(mark, "")
@@ -168,9 +171,18 @@ def read_table(
         is_units = not rows and all(map(_UNIT.fullmatch, row.cells.values())) and (any_unit or not row.has(named[0]))
         if is_units:
             units = {column: cell for column, cell in row.cells.items() if row.has(column)}
+            if not any_unit:
+                _check_units(row, spellings)
         elif any(row.cells.values()) and not is_header_again:
             rows.append(row)
     return InputTable(headings, tuple(rows), units, title)
+
+
+def _check_units(row: InputRow, columns: Collection[str]) -> None:
+    """A column's name gives its unit, which a row of units must not contradict."""
+    for column in columns:
+        if column.endswith(_UNIT_ENDINGS) and _OTHER_UNIT.fullmatch(_plain(row.text(column))):
+            raise row.error(f'{column} cannot be in "{row.text(column)}": convert its values to the unit in that name')
 
 
 def _header(
