@@ -63,15 +63,16 @@ def test_masks_are_scored_by_slice_and_in_3d_through_their_own_affine(out, study
     assert (out / "evaluation/mri_outlines_zoomed.png").exists()
 
 
-def test_a_few_outlined_slices_are_not_taken_for_a_volume(out, study, tmp_path, capsys):
-    sparse, middle = np.zeros_like(study.labels), study.start.slice
-    sparse[2, [middle - 1, middle + 1]] = study.labels[2, [middle - 1, middle + 1]] > 0
+@pytest.mark.parametrize("steps", [(-1, 1), (-1, 0, 1), range(-7, 1)], ids=["apart", "the middle", "one half"])
+def test_a_few_outlined_slices_are_not_taken_for_a_volume(out, study, tmp_path, capsys, steps):
+    sparse, slices = np.zeros_like(study.labels), [max(study.start.slice + step, 0) for step in steps]
+    sparse[2, slices] = study.labels[2, slices] > 0
     masks = "--masks", save_volume(tmp_path / "ann/dce.nii", sparse, study.series.affine), "--no-figures"
     assert run(out, *masks) == 2
     assert "--labels 1=bladder" in capsys.readouterr().err
     assert run(out, *masks, "--labels", "1=bladder") == 0
     assert [(row["structure"], row["unit"], row["readings"]) for row in rows(out / "evaluation/overlap.csv")] == [
-        ("bladder", "slice", "2")
+        ("bladder", "slice", str(sparse.any(axis=(2, 3)).sum()))
     ]
 
 

@@ -15,6 +15,7 @@ from bladderwall.annotations.catalogue import Catalogue
 from bladderwall.annotations.raters import Item, Masks, Rater
 from bladderwall.errors import ScanError, UsageError
 from bladderwall.mri.records import GROWTH, LUMEN, WALL
+from bladderwall.mri.shape import voxel_ml
 from bladderwall.reading.failures import blaming
 from bladderwall.reading.segments import MEANINGS, Meaning, Segment, words_of
 from bladderwall.reading.start import read_labels, read_segments
@@ -25,6 +26,8 @@ from bladderwall.scans import LabelsTZYX, MaskHW, Series
 UNSPECIFIED = 4
 """Inside the bladder's outer edge, but not said to be lumen or wall."""
 _CODES = {"background": 0, "lumen": LUMEN, "wall": WALL, "growth": GROWTH, "bladder": UNSPECIFIED}
+_LARGEST_END = 2 / 3
+"""Of a ball that five slices or more cut, the last has at most 0.64 of the area of the largest."""
 
 _PICTURE = re.compile(r"\.(png|bmp|tiff?|gif|jpe?g)$", re.I)
 _VOLUME = re.compile(r"(\.seg)?\.(nii(\.gz)?|nrrd)$", re.I)
@@ -194,15 +197,20 @@ def read_lumen(path: Path, scan: Scan, legend: Legend) -> MaskHW:
 
 def read_study_labels(path: Path, layout: Layout, legend: Legend) -> LabelsTZYX:
     """An MRI mask on the grid of its study. A 3D one is of the first time point."""
-    assert layout.affine and layout.slices
-    shape = layout.frame_count, layout.slices, layout.height, layout.width
-    grid = Series(path.name, np.broadcast_to(np.float32(0), shape), np.array(layout.affine))
+    grid = _grid(path.name, layout)
     try:
         if segments := read_segments(path):
             return read_labels(path, grid, legend.segment_labels(segments, str(path))).astype(np.uint8)
         return legend.mri_labels(read_labels(path, grid), str(path))
     except ScanError as error:
         raise UsageError(f"cannot use the mask {path}: {error}") from error
+
+
+def _grid(name: str, layout: Layout) -> Series:
+    """An MRI study's geometry, with no voxels read."""
+    assert layout.affine and layout.slices
+    shape = layout.frame_count, layout.slices, layout.height, layout.width
+    return Series(name, np.broadcast_to(np.float32(0), shape), np.array(layout.affine))
 
 
 def _scan_of(name: str, catalogue: Catalogue) -> tuple[Scan, int]:
@@ -247,18 +255,31 @@ def region_crop(layout: Layout, region: int) -> tuple[slice, slice]:
 
 
 def _add_study(reader: Rater, file: str, layout: Layout, labels: Callable[[], NDArray[np.uint8]]) -> None:
-    """Every outlined slice counts, and a time point counts in 3D if its slices follow one another without a gap."""
+    """Every outlined slice counts, and a time point counts in 3D if the whole bladder is outlined."""
     held = labels_held(labels())
 
     def masks(*place: int) -> Masks:
         return mri_structures(labels()[place], held)
 
-    voxel_ml = abs(np.linalg.det(np.array(layout.affine))) / 1000
+    each_ml = voxel_ml(_grid(file, layout))
     for time, volume in enumerate(labels()):
         slices = np.flatnonzero(volume.any(axis=(1, 2))).tolist()
         for index in slices:
             reader.outlines[Item(file, time, slice=index)] = partial(masks, time, index)
-        if len(slices) > 1 and slices[-1] - slices[0] == len(slices) - 1:
+        if _is_whole(volume, slices):
             reader.outlines[Item(file, time)] = partial(masks, time)
             if "lumen" in masks(time):
-                reader.note("volume_ml", Item(file, time), float((volume == LUMEN).sum() * voxel_ml))
+                reader.note("volume_ml", Item(file, time), float((volume == LUMEN).sum() * each_ml))
+
+
+def _is_whole(volume: NDArray[np.uint8], slices: Sequence[int]) -> bool:
+    """Whether the outlined slices leave no gap, and narrow at both ends unless the scan ends there.
+
+    Only the reader's mask decides. Asking the method where the bladder ends would leave out its worst results.
+    """
+    if len(slices) < 2 or slices[-1] - slices[0] != len(slices) - 1:
+        return False
+    # The box round an outline narrows even where only the wall is painted.
+    areas = {index: np.prod(np.ptp(np.argwhere(volume[index]), axis=0) + 1) for index in slices}
+    ends = {slices[0], slices[-1]} - {0, len(volume) - 1}
+    return all(areas[end] <= _LARGEST_END * max(areas.values()) for end in ends)
