@@ -1,7 +1,6 @@
 """`bladderwall info`."""
 
 import json
-import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -46,8 +45,7 @@ def _table(scans: Sequence[Found]) -> str:
     parts = Counter(scan.file for scan in scans)
     rows = [("file", "kind", "size", "frames", "mm/pixel", "times", "notes")]
     rows += [_row(scan, is_one_of_several=parts[scan.file] > 1) for scan in scans]
-    # Windows pipes take few letters, and a file may be named in any.
-    return aligned(rows).encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding)
+    return aligned(rows)
 
 
 def _row(scan: Found, *, is_one_of_several: bool) -> tuple[str, str, str, str, str, str, str]:

@@ -190,8 +190,8 @@ def named_masks(masks: MaskFolders) -> list[tuple[str, Path]]:
     for number, (text, own) in enumerate(zip(texts, plain, strict=True), 1):
         name, _, folder = text.partition("=")
         if name.strip() and folder and not Path(text).exists():
-            named.append((name.strip(), Path(folder)))
+            named.append((name.strip(), Path(folder).expanduser()))
         else:
             shared = sum(own.casefold() == other.casefold() for other in plain) > 1
-            named.append((f"{own} {number}" if shared else own, Path(text)))
+            named.append((f"{own} {number}" if shared else own, Path(text).expanduser()))
     return named

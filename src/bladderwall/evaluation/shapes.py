@@ -29,7 +29,6 @@ class SurfaceDistances:
     hausdorff_mm: float
     hausdorff95_mm: float
     """The larger of the two directions' 95th centiles."""
-    mean_mm: float
 
 
 def jaccard(first: NDArray[np.bool_], second: NDArray[np.bool_]) -> float:
@@ -59,18 +58,15 @@ def surface_distances(
     return SurfaceDistances(
         hausdorff_mm=float(max(there.max(), back.max())),
         hausdorff95_mm=float(max(np.percentile(there, 95), np.percentile(back, 95))),
-        mean_mm=float(np.concatenate([there, back]).mean()),
     )
 
 
 def _edge_pixels(mask: NDArray[np.bool_]) -> NDArray[np.intp]:
     """The indices of pixels with a face on the background. An axis of length one has no faces."""
-    axes = [axis for axis, length in enumerate(mask.shape) if length > 1]
-    padded = np.pad(mask.astype(np.bool_), 1)
-    inner = padded.copy() if axes else np.zeros_like(padded)
-    for axis in axes:
-        inner &= np.roll(padded, 1, axis) & np.roll(padded, -1, axis)
-    return np.argwhere(padded & ~inner) - 1
+    from scipy.ndimage import binary_erosion
+
+    inner = binary_erosion(np.atleast_1d(mask.squeeze())).reshape(mask.shape)
+    return np.argwhere(mask & ~inner)
 
 
 def _check_shapes(first: NDArray[np.bool_], second: NDArray[np.bool_]) -> None:

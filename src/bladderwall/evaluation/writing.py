@@ -85,7 +85,7 @@ def evaluate(
     )
     named = as_paths(folders)
     with open_catalogue(named) as catalogue:
-        folder = Path(destination or named[0] / "evaluation")
+        folder = Path(destination or named[0] / "evaluation").expanduser()
         check_destination(folder)
         evaluation = compare(catalogue, options, progress)
         rows, notes = evaluation_tables(evaluation), list(evaluation.notes)

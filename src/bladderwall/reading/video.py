@@ -31,7 +31,8 @@ Video: TypeAlias = Path | bytes
 
 def read_video(path: Path, name: str) -> Clip:
     """Each frame has its own time stamp, and is turned as a player would show it."""
-    if path.is_file() and str(path) == str(path).encode(errors="replace").decode():
+    is_utf8 = str(path) == str(path).encode(errors="replace").decode()  # OpenCV can open no other name
+    if path.is_file() and is_utf8:
         return clip_of(path, name)
     check_held(size_of(path))
     return clip_of(read_bytes(path), name)
