@@ -7,8 +7,8 @@ import numpy as np
 from results_folders import mri_study, run_here, save_mri, table
 
 from bladderwall.contours.outlines import from_mask
+from bladderwall.mri.enhancement import measure_enhancement
 from bladderwall.mri.records import Tracking
-from bladderwall.pipeline.mri import measure_study
 from bladderwall.results.database import Tracked
 from bladderwall.results.sources import open_series
 from bladderwall.results.store import Store
@@ -51,7 +51,7 @@ def found_unaided(out, status):
             labels[..., :16, :16] = mri_study().labels[..., ::4, ::4]
         confidence = np.where(labels.any(axis=(2, 3)), np.float32(0.9), np.float32(np.nan))
         tracking = Tracking(labels, confidence, "auto", {}, status=status)
-        study = measure_study(open_series(results, scan), tracking, scan.given)
+        study = measure_enhancement(open_series(results, scan), tracking)
         values = results.values.new(tracked=Tracked((), study))
         results.save(replace(scan, automatic=replace(scan.automatic, status=status, values=values)))
 

@@ -27,13 +27,12 @@ def tempered(
     """Lowered where the track is `unrecognised` as a bladder, or disagrees with the rest of the study or its reader."""
     areas = areas_px(labels)
     suspect = unrecognised.copy()
-    changes = np.abs(np.diff(np.log(areas.sum(axis=1) + 1))) > np.log(_MOST_VOLUME_CHANGE)
+    volumes = areas.sum(axis=1)
     # Of the two sides of a jump, the one that is not believed is that without the newest outline.
-    stretches = np.concatenate([[0], np.cumsum(changes)])
-    anchor = list(marks.outer)[-1][0] if marks.outer else int(areas.sum(axis=1).argmax())
-    alike = np.abs(np.log((areas.sum(axis=1) + 1) / (areas[anchor].sum() + 1))) <= np.log(_MOST_VOLUME_CHANGE)
+    stretches = np.concatenate([[0], np.cumsum(_differ(volumes[:-1], volumes[1:]))])
+    anchor = list(marks.outer)[-1][0] if marks.outer else int(volumes.argmax())
     vouched = np.isin(stretches, [stretches[anchor], *(stretches[time] for time, _ in marks.outer)])
-    suspect[~vouched & ~alike] = True
+    suspect[~vouched & _differ(volumes, volumes[anchor])] = True
     if marks.outer:
         drawn = np.logical_or.reduce(list(marks.outer.values()))
         suspect[[not volume.max(axis=0)[drawn].any() for volume in labels]] = True
@@ -52,15 +51,19 @@ def flags(labels: LabelsTZYX, confidence: NDArray[np.float32]) -> tuple[str, ...
     areas = areas_px(labels)
     volumes = areas.sum(axis=1)
     doubtful = (areas * (confidence < LOW_CONFIDENCE)).sum(axis=1) >= _MOST_DOUBTFUL_SHARE * volumes
-    jumps = np.abs(np.diff(np.log(volumes + 1))) > np.log(_MOST_VOLUME_CHANGE)
     single = labels.shape[1] == 1
-    edges = [labels[..., [0, -1]], labels[..., [0, -1], :]] + [labels[:, [0, -1]]] * (not single)
+    edges = [labels[..., [0, -1]], labels[..., [0, -1], :]] + ([] if single else [labels[:, [0, -1]]])
     smaller, larger = np.minimum(areas[:, 1:], areas[:, :-1]), np.maximum(areas[:, 1:], areas[:, :-1])
     ends_abruptly = (smaller == 0) & (larger > _MOST_LAST_SLICE * areas.max(axis=1, keepdims=True))
     raised = {
-        Flag.LOST_TRACKING: doubtful.any() or jumps.any(),
+        Flag.LOST_TRACKING: doubtful.any() or _differ(volumes[:-1], volumes[1:]).any(),
         Flag.CUT_BY_EDGE: any(edge.any() for edge in edges),
         Flag.SINGLE_SLICE: single,
         Flag.SLICES_MISSING: ends_abruptly.any(),
     }
     return tuple(flag for flag, holds in raised.items() if holds)
+
+
+def _differ(first: NDArray[np.intp], second: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """Whether volumes, in voxels, are too unlike to follow one another."""
+    return np.asarray(np.abs(np.log((first + 1) / (second + 1))) > np.log(_MOST_VOLUME_CHANGE))

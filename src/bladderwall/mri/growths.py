@@ -50,6 +50,5 @@ def paint_growths(series: Series, labels: LabelsTZYX, regions: Sequence[RegionOu
 def _erase(picture: NDArray[np.uint8], growth: MaskHW) -> None:
     """It becomes wall to the depth of the slice's wall, and lumen beyond."""
     if growth.any():
-        depth = -masks.signed_distance_px(picture > 0)
-        wall_px = 2 * np.median(depth[picture == WALL]) if (picture == WALL).any() else 0
-        picture[growth] = np.where(depth[growth] > wall_px, LUMEN, WALL)
+        depth_px = -masks.signed_distance_px(picture > 0)
+        picture[growth] = np.where(depth_px[growth] > masks.wall_thickness_px(picture), LUMEN, WALL)

@@ -35,8 +35,7 @@ def mend_lumen(series: Series, labels: LabelsTZYX, kept: Collection[int]) -> Non
 def _uncovered(series: Series, volume: NDArray[np.uint8]) -> NDArray[np.bool_]:
     """Lumen with no wall on the next slice, where the wall is too thick to hide between two slices."""
     widest, bare = volume[np.count_nonzero(volume == LUMEN, axis=(1, 2)).argmax()], np.zeros(volume.shape, bool)
-    depths_px = -masks.signed_distance_px(widest > 0)[widest == WALL]
-    if depths_px.size and 2 * depths_px.mean() * series.scale.x_mm > series.slice_step_mm:
+    if masks.wall_thickness_px(widest) * series.scale.x_mm > series.slice_step_mm:
         bare[1:] = volume[:-1] == 0
         bare[:-1] |= volume[1:] == 0
     return np.asarray(bare & (volume == LUMEN))

@@ -49,9 +49,10 @@ class Marks:
 
 def standing(series: Series, outlines: Sequence[SliceOutline]) -> list[SliceOutline]:
     """Without those that a later one overrules: by taking its place, or by showing the bladder to be elsewhere."""
-    latest = list({(each.time_point, each.slice): each for each in reversed(outlines)}.keys())
-    by_place = {(each.time_point, each.slice): each for each in outlines}
-    newest_first = [by_place[place] for place in latest]
+    by_place: dict[Place, SliceOutline] = {}
+    for each in reversed(outlines):
+        by_place.setdefault((each.time_point, each.slice), each)
+    newest_first = list(by_place.values())
     drawn = [each for each in newest_first if each.mask.any()]
     if not drawn:
         return newest_first[::-1]

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from bladderwall.mri.records import WALL
 from bladderwall.mri.windows import PictureHW
 from bladderwall.scale import Scale
 from bladderwall.scans import MaskHW
@@ -15,6 +16,12 @@ def signed_distance_px(mask: MaskHW) -> PictureHW:
         cv2.distanceTransform(part.astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE) for part in (mask, ~mask)
     )
     return np.where(mask, 0.5 - inside, outside - 0.5).astype(np.float32)
+
+
+def wall_thickness_px(labels: NDArray[np.uint8]) -> float:
+    """Roughly, on one slice: twice the wall's mean depth. 0 where there is none."""
+    depths_px = -signed_distance_px(labels > 0)[labels == WALL]
+    return 2 * float(depths_px.mean()) if depths_px.size else 0.0
 
 
 def width_mm(mask: MaskHW, scale: Scale) -> float:

@@ -45,8 +45,8 @@ def track_start(
     outliner = NetworkOutliner.of(series, (method if method.name == "auto" else Method()).mri)
     if was_lumen := finding.on_inner_edge(series, start, outliner):
         start = [finding.grown(series, each, outliner) for each in start]
-    tracking = track_series(series, start, regions=regions, method=method, progress=progress)
-    return tuple(start), replace(tracking, flags=tracking.flags + (Flag.START_WAS_LUMEN,) * was_lumen)
+    tracking = _track(series, start, regions, method, progress)
+    return tuple(start), replace(tracking, flags=(*tracking.flags, Flag.START_WAS_LUMEN)) if was_lumen else tracking
 
 
 def track_series(
@@ -64,7 +64,23 @@ def track_series(
     done and their number.
     """
     _check_voxels(series)
-    marks, method = Marks.of(series, outlines), method or Method()
+    method = method or Method()
+    tracking = _track(series, outlines, regions, method, progress)
+    if method.name == "paper" or tracking.status == "no_bladder":
+        return tracking
+    if finding.on_inner_edge(series, standing(series, outlines), NetworkOutliner.of(series, method.mri)):
+        return _doubted(tracking, Flag.ON_INNER_EDGE)
+    return tracking
+
+
+def _track(
+    series: Series,
+    outlines: Sequence[SliceOutline],
+    regions: Sequence[RegionOutline],
+    method: Method,
+    progress: Progress | None,
+) -> Tracking:
+    marks = Marks.of(series, outlines)
     labels = np.zeros(series.voxels.shape, np.uint8)
     confidence = np.full(labels.shape[:2], np.nan, np.float32)
     tracking = Tracking(labels, confidence, method.name, method.provenance("mri").models)
@@ -90,17 +106,17 @@ def track_series(
     tracking = _finished(series, tracking, marks, regions, unrecognised)
     if tracking.status == "no_bladder" or not isinstance(outliner, NetworkOutliner):
         return tracking
-    unsure = found and (not found.is_sure or Flag.LOST_TRACKING in tracking.flags)
-    small = doubt.areas_px(labels).sum(axis=1).max() * voxel_ml(series) < _SMALL_ML
-    doubts = {
-        Flag.BLADDER_UNSURE: unsure,
-        Flag.BLADDER_ELSEWHERE: not found
-        and (small or unrecognised.any())
-        and _lies_elsewhere(series, outliner, marks, labels),
-        Flag.ON_INNER_EDGE: finding.on_inner_edge(series, standing(series, outlines), outliner),
-    }
-    reasons = tuple(flag for flag, holds in doubts.items() if holds)
-    return replace(tracking, flags=tracking.flags + reasons, status="doubtful") if reasons else tracking
+    if found:
+        is_sure = found.is_sure and Flag.LOST_TRACKING not in tracking.flags
+        return tracking if is_sure else _doubted(tracking, Flag.BLADDER_UNSURE)
+    is_small = doubt.areas_px(labels).sum(axis=1).max() * voxel_ml(series) < _SMALL_ML
+    if (is_small or unrecognised.any()) and _lies_elsewhere(series, outliner, marks, labels):
+        return _doubted(tracking, Flag.BLADDER_ELSEWHERE)
+    return tracking
+
+
+def _doubted(tracking: Tracking, reason: Flag) -> Tracking:
+    return replace(tracking, flags=(*tracking.flags, reason), status="doubtful")
 
 
 def retrack(

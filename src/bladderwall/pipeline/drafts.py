@@ -1,24 +1,15 @@
 """Carries a reader's corrections through a whole MRI study. They are saved first, as a draft that counts nowhere."""
 
-from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from bladderwall.errors import BladderwallError, ConflictError
-from bladderwall.mri.records import Tracking
 from bladderwall.pipeline.job import method_of
 from bladderwall.results.database import Tracked
 from bladderwall.results.records import Scan
 from bladderwall.results.sources import open_series
 from bladderwall.results.store import Store
-from bladderwall.scans import SliceOutline
 from bladderwall.vocabulary import Notify, Progress
-
-_NEAR_AN_END = 0.5
-"""As a share of the widest slice's area."""
 
 
 def finish_draft(results: Store, scan: Scan, progress: Progress | None = None) -> Scan:
@@ -47,8 +38,8 @@ def finish_drafts(folder: Path, notify: Notify) -> None:
 
 
 def _finished(results: Store, scan: Scan, progress: Progress | None) -> Tracked:
+    from bladderwall.mri.enhancement import measure_enhancement
     from bladderwall.mri.tracking import retrack, track_series
-    from bladderwall.pipeline.mri import measure_study
 
     def report(done: float, total: int) -> None:
         if results.scan(scan.id).last_correction != scan.last_correction:
@@ -63,30 +54,6 @@ def _finished(results: Store, scan: Scan, progress: Progress | None) -> Tracked:
     for erasure in tuple(each for each in draft.new_outlines if not each.mask.any()) or (None,):
         tracking = retrack(series, tracking, tracked.outlines, erasure, regions=draft.regions, method=method)
     if draft.track_again:
-        automatic = results.tracked(scan, automatic=True)
-        middle = _middle(tracking, tracked.outlines) if automatic and not automatic.outlines else []
-        outlines, confidence = [*middle, *tracked.outlines], tracking.confidence
-        tracking = track_series(series, outlines, regions=draft.regions, method=method, progress=report)
-        for each in middle:
-            tracking.confidence[each.time_point, each.slice] = confidence[each.time_point, each.slice]
-    given = replace(scan.given, baseline=scan.chosen_baseline or scan.given.baseline)
-    return Tracked(tracked.outlines, measure_study(series, tracking, given, draft.regions))
-
-
-def _middle(tracking: Tracking, outlines: Sequence[SliceOutline]) -> list[SliceOutline]:
-    """The widest slice of a bladder that was found unaided, if its reader has only touched up its ends.
-
-    Tracked from an end alone, much of it could be lost.
-    """
-    drawn = [each for each in outlines if each.mask.any()]
-    if tracking.status != "ok" or not drawn:
-        return []
-    for each in drawn:
-        bladder = tracking.labels[each.time_point] > 0
-        areas = np.count_nonzero(bladder, axis=(1, 2))
-        widest = int(areas.argmax())
-        is_small = max(areas[each.slice], each.mask.sum()) < _NEAR_AN_END * areas[widest]
-        is_joined = areas[min(each.slice + 1, widest) : max(each.slice, widest)].all()
-        if not (is_small and is_joined and bladder[widest][each.mask != 0].any()):
-            return []
-    return [SliceOutline(drawn[-1].time_point, widest, bladder[widest])]
+        tracking = track_series(series, tracked.outlines, regions=draft.regions, method=method, progress=report)
+    baseline = scan.chosen_baseline or scan.given.baseline
+    return Tracked(tracked.outlines, measure_enhancement(series, tracking, baseline=baseline, drawn=draft.regions))

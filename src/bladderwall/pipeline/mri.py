@@ -1,22 +1,21 @@
 """Tracks and measures one MRI study."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
 from bladderwall.errors import ScanError, UsageError
 from bladderwall.figures.mri import study_pictures
 from bladderwall.mri.enhancement import measure_enhancement
-from bladderwall.mri.records import RegionOutline, Study, Tracking
+from bladderwall.mri.records import Study
 from bladderwall.mri.tracking import track_series, track_start
 from bladderwall.pipeline.job import Finished, Job, Update
 from bladderwall.reading.files import read
 from bladderwall.reading.placing import flagged_for
 from bladderwall.reading.start import read_start
 from bladderwall.results.database import Tracked
-from bladderwall.results.records import Given, Layout, Outcome
+from bladderwall.results.records import Layout, Outcome
 from bladderwall.results.sources import given_series
-from bladderwall.scans import Series
 from bladderwall.vocabulary import Cause, Flag
 
 _NEEDS_START = "the paper's method needs a start outline: pass --start, or draw it in `bladderwall review`"
@@ -47,7 +46,7 @@ def track_input(job: Job, update: Callable[[Update], None]) -> Finished:
             tracking = track_series(series, outlines, method=job.method, progress=progress)
         else:
             outlines, tracking = track_start(series, outlines, method=job.method, progress=progress)
-        study = measure_study(series, tracking, given)
+        study = measure_enhancement(series, tracking, baseline=given.baseline)
     except (ScanError, UsageError) as error:
         cause = error.cause if isinstance(error, ScanError) else Cause.OTHER
         # With its layout known, the study can still be opened and started in review.
@@ -69,8 +68,3 @@ def _notes(study: Study) -> str:
     notes = [flag.in_full for flag in _NOTES if flag in study.flags]
     notes += [f"For the wall: {flag.in_full}" for flag in _WALL_NOTES if flag in study.curve("wall").flags]
     return ". ".join(notes)
-
-
-def measure_study(series: Series, tracking: Tracking, given: Given, drawn: Sequence[RegionOutline] = ()) -> Study:
-    """Measure with all the settings that a scan was given. After a correction, pass on `Study.drawn_regions`."""
-    return measure_enhancement(series, tracking, baseline=given.baseline, drawn=drawn)

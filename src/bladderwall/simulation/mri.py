@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from bladderwall.mri.records import LUMEN, WALL, ValuesT
+from bladderwall.mri.records import GROWTH, LUMEN, WALL, ValuesT
 from bladderwall.mri.regions import HALVES
 from bladderwall.notebook import brief
 from bladderwall.scans import LabelsTZYX, Series, SliceOutline
@@ -27,6 +28,11 @@ class SimulatedVolume:
     lumen_share: FieldZYX
     wall_share: FieldZYX
     wall_gain: FieldZYX
+
+    @property
+    def labels(self) -> NDArray[np.uint8]:
+        inside = [self.growth_mm < 0, self.inner_mm < 0, self.outer_mm < 0]
+        return np.select(inside, [GROWTH, LUMEN, WALL]).astype(np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +127,7 @@ def simulate_study(
         patient.scan(rng, grid.about(shift), size=float(first_volume + (1 - first_volume) * p) ** (1 / 3), progress=p)
         for shift, p in zip(shifts, progress.tolist(), strict=True)
     ]
-    labels = np.stack([np.select([v.inner_mm < 0, v.outer_mm < 0], [LUMEN, WALL]).astype(np.uint8) for v in volumes])
+    labels = np.stack([volume.labels for volume in volumes])
     times_s = tuple((progress * _DURATION_S[protocol]).tolist())
     series = Series(f"simulated-{seed}", np.stack([v.voxels for v in volumes]) * 1000, grid.affine, times_s)
     widest = int(np.count_nonzero(labels[0], axis=(1, 2)).argmax())
@@ -134,6 +140,7 @@ def simulate_study(
 def _true_enhancement(volume: SimulatedVolume, grid: Grid) -> dict[str, float]:
     whole, positions = volume.lumen_share + volume.wall_share, grid.centres().positions()
     offsets = [position - (position * whole).sum() / whole.sum() for position in positions]
-    shares = {"wall": volume.wall_share}
-    shares |= {name: volume.wall_share * (sign * offsets[axis] >= 0) for name, (axis, sign) in HALVES.items()}
+    wall = volume.wall_share * (volume.growth_mm >= 0)
+    shares = {"wall": wall}
+    shares |= {name: wall * (sign * offsets[axis] >= 0) for name, (axis, sign) in HALVES.items()}
     return {name: float(100 * (share * volume.wall_gain).sum() / share.sum()) for name, share in shares.items()}

@@ -31,13 +31,15 @@ class Mix:
     simulated: float
     real: float
     repainted: float
+    protocols: tuple[float, float, float] = (0.24, 0.48, 0.28)
+    """Of the simulated scenes: T2, filling with contrast, and intravenous contrast."""
 
 
 class Sampler:
     """Scenes pass through a pool, whose content depends only on the seed and on how many samples came before."""
 
     def __init__(self, volumes: Sequence[Filled], mix: Mix, seed: int) -> None:
-        self._volumes, self._seed = volumes, seed
+        self._volumes, self._seed, self._protocols = volumes, seed, mix.protocols
         self._shares = mix.simulated, mix.real, mix.repainted
         self._pools = [lru_cache(2 * _SCENES_IN_USE)(self._scene) for _ in self._shares]
 
@@ -52,7 +54,7 @@ class Sampler:
     def _scene(self, kind: int, index: int) -> Scene:
         rng = np.random.default_rng([self._seed, index, kind + 1])
         if kind == 0:
-            return simulated_scene(rng)
+            return simulated_scene(rng, self._protocols)
         return (real_scene, repainted_scene)[kind - 1](rng, self._volumes[index % len(self._volumes)])
 
 

@@ -1,5 +1,6 @@
 """A few slices with their truth, for the outline network to learn from: simulated, real, or real and repainted."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import cv2
@@ -39,8 +40,9 @@ class Scene:
     real: bool
 
 
-def simulated_scene(rng: np.random.Generator) -> Scene:
-    protocol = PROTOCOLS[rng.choice(3, p=(0.24, 0.48, 0.28))]
+def simulated_scene(rng: np.random.Generator, protocols: Sequence[float]) -> Scene:
+    """`protocols` gives the chance of each of `PROTOCOLS`."""
+    protocol = PROTOCOLS[rng.choice(3, p=protocols)]
     radius_mm = rng.uniform(24, 54)
     patient = _patient(rng, protocol, radius_mm)
     size = int(rng.choice([64, 80, 96, 112, 128] if protocol == "intravenous" else [96, 112, 128, 144]))
