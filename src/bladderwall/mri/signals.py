@@ -9,8 +9,9 @@ import numpy as np
 
 from bladderwall.mri import regions
 from bladderwall.mri.records import GROWTH, LUMEN, WALL
+from bladderwall.mri.resolution import Resolution
 from bladderwall.mri.shape import Shape, box_around, voxel_ml
-from bladderwall.mri.unmixing import Edge, Resolution, Values, VolumeZYX, WallSignal, unmix_wall, within_reach
+from bladderwall.mri.unmixing import Edge, Values, VolumeZYX, WallSignal, unmix_wall, within_reach
 from bladderwall.scans import MaskZYX, Series
 
 OUTLINE_SHIFTS_PX = (0.0, -1.0, 1.0)
@@ -67,7 +68,7 @@ def read_signals(shape: Shape, volume: VolumeZYX, shifts_px: Sequence[float], *,
     patch[near] = regions.patch_of(shape.offsets_mm(near))
 
     urine = lumen & ~_foreign(voxels, lumen, series, first_urine)
-    resolution = Resolution.of(volume[shape.box[0]])
+    resolution = Resolution.of(volume[shape.box[0]], voxels, urine & shape.clear)
     return Signals(
         Sample.of(
             series, voxels, lumen, urine, [urine & shape.clear & (inner.depth > _CORE_DEPTH) for _, inner in edges]

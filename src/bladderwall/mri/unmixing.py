@@ -14,34 +14,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bladderwall.mri import masks, regions
+from bladderwall.mri.resolution import Resolution
 from bladderwall.scans import MaskZYX
 
 VolumeZYX: TypeAlias = NDArray[np.float32]
-
-_EMPTY = 0.02
-"""Frequencies with less than this share of the usual power were not acquired."""
-_LEAST_BANDWIDTH = 0.25
-
 Values: TypeAlias = NDArray[np.float64]
-
 Floats: TypeAlias = NDArray[np.float32]
 
 _BLUR_PX = 0.6
 _BLUR_SLICES = 0.33
-_SHARP = 2.0
+_SHARP = 1.75
 """A true edge is this much sharper than the blur, which also holds the doubt about where the edge is."""
-_EDGE_ERROR = 0.7
+_EDGE_ERROR = 0.4
 """How far an edge may be from where it was drawn, in multiples of the blur."""
 _CLEAR = 2.0
 """A voxel this many blurs from an edge is unmixed."""
 _ALIGNMENTS = 3
 _MOST_SLIDE = 3.0
 """The furthest that an edge is moved to fit the picture, in multiples of the blur."""
-_HOLD = 0.3
+_HOLD = 0.1
 """Holds an edge in place as firmly as would this many voxels whose contrast equals the wall's level."""
 _NOISE = 0.04
 """As a share of the wall's signal."""
-_FLAT_ERROR = 0.3
+_FLAT_ERROR = 1.2
 """What may be wrong, as a share, where the wall lies flat: a whole slice of air or fat can pass for wall there."""
 _STRAY = 0.6
 """Sets how fast a voxel loses weight as it differs from most of the wall."""
@@ -49,46 +44,7 @@ _NEARBY_PX = 2.0
 _PATCH_SPREAD, _PATCH_OWN_SPREAD, _PATCH_REACH_RAD = 0.25, 0.03, 0.9
 """How the wall's signal is expected to vary: smoothly, and from each patch to the next, as shares of its mean."""
 
-
 _NO_VOXELS = np.zeros(0, np.float32)
-
-
-@dataclass(frozen=True)
-class Resolution:
-    """The share of the grid's spatial frequencies that was acquired, along a row and down a column."""
-
-    x: float
-    y: float
-
-    @classmethod
-    def of(cls, voxels: VolumeZYX) -> Self:
-        return cls(_bandwidth(voxels), _bandwidth(voxels.swapaxes(1, 2)))
-
-    def blur(self, volume: VolumeZYX) -> VolumeZYX:
-        """What the scanner would make of a sharp volume."""
-        if self.x == self.y == 1:
-            return volume
-        blurred, kernels = np.empty_like(volume), (_kernel(self.x), _kernel(self.y))
-        for plane, target in zip(volume, blurred, strict=True):
-            cv2.sepFilter2D(plane, -1, *kernels, target)
-        return blurred
-
-
-def _bandwidth(voxels: VolumeZYX) -> float:
-    """Along the last axis. Differences between neighbours give sharp edges a level spectrum, whose end is plain."""
-    steps = np.diff(voxels[:, ::4])
-    if steps.shape[-1] < 16:
-        return 1.0
-    power = (np.abs(np.fft.rfft(steps * np.hanning(steps.shape[-1]))) ** 2).mean(axis=(0, 1))
-    acquired = np.flatnonzero(power >= _EMPTY * power[: len(power) // 3].mean())
-    return max(float(acquired[-1] / (len(power) - 1)), _LEAST_BANDWIDTH)
-
-
-@cache
-def _kernel(bandwidth: float) -> NDArray[np.float32]:
-    reach = round(10 / bandwidth) if bandwidth < 1 else 0
-    kernel = np.sinc(np.arange(-reach, reach + 1) * bandwidth) * np.hanning(2 * reach + 1)
-    return np.asarray(kernel / kernel.sum(), np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,10 +111,7 @@ def unmix_wall(
     sides = _Side(inner, lumen, band, resolution), _Side(-outer, outside, band, resolution)
     # Only where the wall stands across the slice does the picture show both its level and its edges.
     sharpness = _BLUR_PX / np.maximum(outer_edge.blur_px.take(band), inner_edge.blur_px.take(band))
-    upright, flat_error = (
-        np.square(np.square(sharpness)),
-        np.asarray(_FLAT_ERROR * np.square(1 - sharpness), np.float32),
-    )
+    upright, flat_error = np.square(np.square(sharpness)), np.asarray(_FLAT_ERROR * (1 - sharpness) ** 2, np.float32)
     wall = _read_wall(seen, sides, patch, flat_error)
     for _ in range(_ALIGNMENTS):
         if wall is _UNREAD:
