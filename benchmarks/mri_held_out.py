@@ -1,11 +1,11 @@
 """Tracking on the real volumes that the MRI network's recipe sets aside. Its settings are chosen on these figures."""
 
-import argparse
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from data_folder import data_parser
 
 from bladderwall.evaluation.shapes import dice, jaccard
 from bladderwall.methods import Method
@@ -14,8 +14,6 @@ from bladderwall.mri.tracking import track_series, track_start
 from bladderwall.scans import Series, SliceOutline
 from bladderwall.training.mri_labels import read_set, urine_within
 from bladderwall.vocabulary import Flag
-
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "mri" / "t2-train"
 
 
 def series_of(volume):
@@ -77,11 +75,12 @@ def sweeps(volume, method):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=DATA)
+    parser = data_parser(__doc__)
     parser.add_argument("--model", type=Path)
     options = parser.parse_args()
-    volumes, method = read_set(options.data)[1], Method.of("auto", options.model)
+    if not (folder := options.data.find("mri/t2-train")):
+        return
+    volumes, method = read_set(folder)[1], Method.of("auto", options.model)
     report("No outline", volumes, [track_series(series_of(each), method=method) for each in volumes])
     for title, start in (("From one slice", start_of), ("From its lumen", lumen_of)):
         trackings = [track_start(series_of(each), [start(each)], method=method)[1] for each in volumes]

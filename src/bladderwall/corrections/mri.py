@@ -252,7 +252,7 @@ def choose_series(
     edit = Edit(reader, Action.SERIES, series=scan.given.series, chosen_series=chosen)
     with measured_again(results, replace(scan, given=given, edits=(*scan.edits, edit)), progress=progress) as again:
         if again.outcome.status == "failed":
-            raise ScanError(again.outcome.message, again.outcome.cause or Cause.OTHER)
+            raise ScanError(again.outcome.message, again.outcome.cause or Cause.OTHER, advice=again.outcome.advice)
         return again.save(replace(results.edit(scan, edit), given=given))
 
 

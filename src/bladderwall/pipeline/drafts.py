@@ -26,7 +26,7 @@ def finished_if_possible(results: Store, scan: Scan, notify: Notify) -> Scan:
     try:
         return finish_draft(results, scan)
     except BladderwallError as error:
-        notify(f"{scan.file} is left out until its correction can be carried through: {error}")
+        notify(f"{scan.file} is left out until its correction can be carried through: {error.message}")
         return scan
 
 

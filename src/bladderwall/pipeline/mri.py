@@ -18,11 +18,12 @@ from bladderwall.results.records import Layout, Outcome
 from bladderwall.results.sources import given_series
 from bladderwall.vocabulary import Cause, Flag
 
-_NEEDS_START = "the paper's method needs a start outline: pass --start, or draw it in `bladderwall review`"
 _MESSAGES = {
-    "doubtful": "what was outlined may not be the bladder: accept it or outline a slice in `bladderwall review`",
-    "no_bladder": "no bladder was found: if there is one, pass --start or outline a slice in `bladderwall review`",
+    "needs_start": ("the paper's method needs a start outline", "pass --start, or draw it in `bladderwall review`"),
+    "doubtful": ("what was outlined may not be the bladder", "accept it or outline a slice in `bladderwall review`"),
+    "no_bladder": ("no bladder was found", "if there is one, pass --start or outline a slice in `bladderwall review`"),
 }
+"""Each with its advice."""
 _NOTES = (Flag.MERGED_SERIES, Flag.TIMES_UNKNOWN, Flag.STARTS_UNSTEADY, Flag.BASELINE_UNSTEADY, Flag.NO_SEQUENCE)
 """The flags that are also said at the end of a run."""
 _WALL_NOTES = (Flag.NO_T1, Flag.T1_UNFIT, Flag.SIGNAL_SATURATED)
@@ -41,7 +42,8 @@ def track_input(job: Job, update: Callable[[Update], None]) -> Finished:
     try:
         outlines = job.start or tuple(read_start(given.start, series) if given.start else ())
         if not outlines and job.method.name == "paper":
-            return Finished(Outcome("needs_start", _NEEDS_START, layout, flags=series.flags))
+            message, advice = _MESSAGES["needs_start"]
+            return Finished(Outcome("needs_start", message, layout, flags=series.flags, advice=advice))
         if job.start:
             tracking = track_series(series, outlines, method=job.method, progress=progress)
         else:
@@ -50,12 +52,14 @@ def track_input(job: Job, update: Callable[[Update], None]) -> Finished:
     except (ScanError, UsageError) as error:
         cause = error.cause if isinstance(error, ScanError) else Cause.OTHER
         # With its layout known, the study can still be opened and started in review.
-        return Finished(Outcome("failed", str(error), layout, flags=series.flags, cause=cause))
+        return Finished(Outcome("failed", error.message, layout, flags=series.flags, cause=cause, advice=error.advice))
     update(Update(0.9))
     confidence = tracking.confidence[np.isfinite(tracking.confidence)]
+    message, advice = _MESSAGES.get(tracking.status) or (_notes(study), "")
     outcome = Outcome(
         status=tracking.status,
-        message=_MESSAGES.get(tracking.status) or _notes(study),
+        message=message,
+        advice=advice,
         layout=layout,
         provenance=job.method.provenance("mri"),
         quality=float(confidence.mean()) if confidence.size else 0.0,
