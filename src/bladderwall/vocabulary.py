@@ -141,6 +141,11 @@ class Flag(StrEnum):
         "Give `trace_offset_s`, or line them up in `review`",
     )
     OUTSIDE_TRACE = "outside_trace", "The scan lies wholly outside its trace, so it has no pressure", "Check its offset"
+    NO_COMPLIANCE = (
+        "no_compliance",
+        "The filling is too small, is broken by a void, ends in a steep climb like a contraction's, or hardly raises "
+        "Pdet, so there is no compliance",
+    )
     PROBE_MOVED = "probe_moved", "The probe seems to have moved during the clip, so there is no strain"
     RESIDUAL_ABOVE_FULL = "residual_above_full", "The bladder held more after voiding than before"
 

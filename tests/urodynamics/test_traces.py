@@ -93,6 +93,22 @@ def test_drift_during_the_void_changes_no_compliance_and_two_fills_give_none():
     assert compliance_ml_per_cmh2o(Trace(np.arange(800.0), twice)) is None
 
 
+@given(st.floats(10, 200), st.floats(6, 60), st.floats(15, 60))
+def test_a_last_contraction_that_outdoes_the_filling_gives_no_compliance(compliance, by_cmh2o, lasting_s):
+    trace, cmh2o = filling(compliance), 300 / compliance + by_cmh2o
+    pdet = trace.channels["pdet_cmh2o"] + cmh2o * (trace.times_s > 314 - lasting_s)
+    assert compliance_ml_per_cmh2o(replace(trace, channels=trace.channels | {"pdet_cmh2o": pdet})) is None
+
+
+@given(st.floats(5, 80), st.floats(0.1, 3))
+def test_a_wall_that_stiffens_as_it_fills_keeps_its_compliance_through_a_cough(rise_cmh2o, curvature):
+    trace = filling()
+    pdet = rise_cmh2o * np.expm1(curvature * trace.channels["infused_ml"] / 300) / np.expm1(curvature)
+    pdet[310] += 60
+    found = compliance_ml_per_cmh2o(replace(trace, channels=trace.channels | {"pdet_cmh2o": pdet}))
+    assert found == pytest.approx(300 / rise_cmh2o, rel=0.1)
+
+
 def test_a_flat_pressure_gives_no_compliance():
     assert compliance_ml_per_cmh2o(filling(1e4)) is None
 
@@ -127,6 +143,14 @@ def test_stills_join_by_their_clocks_and_give_the_mechanics(results):
     assert results.table("files")[2]["flags"] == "trace_not_aligned"
     assert "Zelda" not in (bw.report(results).figures / "F0001-trace.svg").read_text("utf-8")
     assert (results.folder / "traces/F0001.png").exists()
+
+
+def test_a_visit_says_when_its_filling_gives_no_compliance(results):
+    keep_trace(results, "abc", filling(1e4))
+    traced(results, add_scan(results, "a", subject="P1"), trace_offset_s=50)
+    assert [(row["compliance_ml_per_cmh2o"], row["flags"]) for row in results.table("visits")] == [
+        (None, "no_compliance")
+    ]
 
 
 def clip(sizes_mm):

@@ -62,8 +62,7 @@ def visit_rows(
             row |= _thickness_cells(regions_of[key], flags) | _volume_cells(volumes_of[key], flags)
             if any(scan.kind != "mri" for scan in scans):
                 row |= _gap_cells(row, scans, regions_of[key], volumes_of[key])
-            traces = {joiner.trace(scan) for scan in scans if not scan.rejected}
-            row["compliance_ml_per_cmh2o"] = _median(compliance_ml_per_cmh2o(trace) for trace in traces if trace)
+            row["compliance_ml_per_cmh2o"] = _compliance(scans, joiner, flags)
             for name, (region, column) in OF_VISIT.items():
                 row[name] = _median(study[column] for study in studies_of[key] if study["region"] == region)
             rows.append(row | {"flags": joined((*flags, *subject.flags))})
@@ -127,6 +126,15 @@ def _volume_cells(volumes: Sequence[Row], flags: list[str]) -> Row:
         cells |= {"voided_ml": voiding.voided_ml, "voiding_efficiency_percent": voiding.efficiency_percent}
         flags += voiding.flags
     return cells
+
+
+def _compliance(scans: Sequence[Scan], joiner: Joiner, flags: list[str]) -> float | None:
+    traces = {joiner.trace(scan) for scan in scans if not scan.rejected}
+    fillings = [trace for trace in traces if trace and {"infused_ml", "pdet_cmh2o"} <= trace.channels.keys()]
+    compliance = _median(map(compliance_ml_per_cmh2o, fillings))
+    if fillings and compliance is None:
+        flags.append(Flag.NO_COMPLIANCE)
+    return compliance
 
 
 def _gap_cells(row: Row, scans: Sequence[Scan], regions: Sequence[RegionSummary], volumes: Sequence[Row]) -> Row:

@@ -13,6 +13,8 @@ _FILLED = 0.98
 _VOID_CMH2O = 15.0
 _LEAST_FILL_ML, _LEAST_RISE_CMH2O = 10.0, 1.0
 """Over less, compliance would be mostly noise."""
+_CONTRACTION_CMH2O, _STEEPER, _LOOK_BACK_S = 5.0, 4.0, (30.0, 60.0)
+"""A last climb that is this much more than so many times the earlier slope would give may be a contraction."""
 
 
 def tension_n(pves_cmh2o: Floats, area_mm2: Floats) -> Floats:
@@ -59,6 +61,18 @@ def compliance_ml_per_cmh2o(trace: Trace) -> float | None:
     if np.diff(times_s[start : end + 1])[straining].sum() > _WINDOW_S / 2:
         return None  # a void between two fills
     window_s = min(_WINDOW_S, (times_s[end] - times_s[start]) / 3)
-    first, last = ((times_s >= at) & (times_s <= at + window_s) for at in (times_s[start], times_s[end] - window_s))
-    fill_ml, rise = (float(np.median(curve[last]) - np.median(curve[first])) for curve in (infused_ml, pdet_cmh2o))
+
+    def level(from_s: float) -> tuple[float, float]:
+        window = (times_s >= from_s) & (times_s <= from_s + window_s)
+        if not window.any():
+            return np.nan, np.nan
+        return float(np.median(infused_ml[window])), float(np.median(pdet_cmh2o[window]))
+
+    (first_ml, first), (last_ml, last) = level(times_s[start]), level(times_s[end] - window_s)
+    for before_ml, before in (level(times_s[end] - window_s - back_s) for back_s in _LOOK_BACK_S):
+        if before_ml - first_ml >= _LEAST_FILL_ML:
+            slope = max(before - first, 0) / (before_ml - first_ml)
+            if last - before > _CONTRACTION_CMH2O + _STEEPER * slope * (last_ml - before_ml):
+                return None
+    fill_ml, rise = last_ml - first_ml, last - first
     return fill_ml / rise if fill_ml >= _LEAST_FILL_ML and rise >= _LEAST_RISE_CMH2O else None
