@@ -1,7 +1,7 @@
 """What scripts call that joins several features: measuring and tracking with nothing written, and `Results`."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -26,7 +26,7 @@ from bladderwall.results.sources import given_series, open_clip, open_series
 from bladderwall.results.store import Store
 from bladderwall.scale import PixelSize, Size
 from bladderwall.scans import Affine44, Clip, Series, SliceOutline
-from bladderwall.tables import build_tables
+from bladderwall.tables import TablesAt, built_once
 from bladderwall.tables.spreadsheet import Cell, Row
 from bladderwall.ultrasound.records import FrameMeasurement
 from bladderwall.ultrasound.ruler import Ruler
@@ -216,7 +216,7 @@ class Results(Store):
     @checked
     def table(self, name: str) -> list[Row]:
         """A table, such as `frames` or `visits`, as rows of plain numbers and text. None means not measured."""
-        tables = build_tables(self)
+        tables = self._tables_at(self.generation)
         if (table := tables.get(name.casefold().removesuffix(".csv"))) is None:
             raise UsageError(f"there is no table {name!r}: choose one of {', '.join(tables)}")
         return [{column: _plain(cell) for column, cell in row.items()} for row in table.rows()]
@@ -237,6 +237,10 @@ class Results(Store):
         """The MRI result that counts, or with `automatic` the newest run's own."""
         study = super().study(scan, automatic=automatic)
         return study and study.pictured_by(lambda shown: _montage(open_series(self, scan), shown))
+
+    @cached_property
+    def _tables_at(self) -> TablesAt:
+        return built_once(self)
 
     def _pictured(self, scan: Scan, measured: FrameMeasurement) -> FrameMeasurement:
         return measured.pictured_by(lambda shown: _overlay(open_clip(self, scan), shown, scan.labels.view))

@@ -101,7 +101,7 @@ def test_thickness_is_set_against_filling_for_each_probe(tmp_path):
         steps = filling_steps(tables["regions"].rows(), tables["volumes"].rows())
         figure = filling_figure(steps, results.subject_codes())
         assert save_filling_plot(results, built_once(results)) == results.folder / "filling.png"
-    stated, measured = (line.get_xydata() for line in figure.axes[0].lines[:2])
+    stated, measured = (path.vertices for path in figure.axes[0].collections[0].get_paths())
     np.testing.assert_allclose(stated, [(100, 3.5), (400, 2)])
     np.testing.assert_allclose(measured, [(np.pi / 6 * 8 * 8 * 6, 5)], rtol=0.01)
     assert [text.get_text() for text in figure.legends[0].texts] == ["5 MHz", "filling from two views"]

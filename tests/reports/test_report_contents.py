@@ -124,6 +124,20 @@ def test_the_methods_describe_and_cite_only_what_was_used(results):
     assert re.findall(r"\[\w+\]", text) == ["[1]"] and [each[:5] for each in methods.references] == ["Akkus"]
 
 
+def test_one_reader_is_one_however_the_name_was_typed(results):
+    for reader in ("Ann B", "ann b."):
+        results.edit(add_scan(results, f"{reader}.png"), Edit(reader, "accept", verdict="accepted"))
+    dataset = Dataset(results)
+    assert [row["reviewed_by"] for row in dataset.rows("files")] == ["R1", "R1"]
+    assert "1 reader accepted 2" in " ".join(describe_methods(dataset, []).sentences)
+
+
+def test_a_covariate_that_is_no_number_is_named(results):
+    add_scan(results, "a.png", subject="p1", extra={"Sex": "F"})
+    with pytest.raises(UsageError, match='Sex cannot be plotted against: "F"'):
+        Dataset(results).covariate("sex")
+
+
 def test_a_report_is_never_left_looking_current_when_it_is_not(results):
     add_scan(results, "a.png", subject="p1", group="a")
     scan = add_scan(results, "b.png", subject="p2", group="b")

@@ -61,6 +61,7 @@ def test_doubtful_and_empty_studies_count_nowhere_until_one_is_accepted(folder_o
     out = folder_of(a=dynamic(), b=dynamic(900, "doubtful"), c=dynamic(600, "no_bladder"))
     files, visits = by_file(out), table(out, "visits")
     assert [row["status"] for row in files.values()] == ["ok", "doubtful", "no_bladder"]
+    assert [row["counts"] for row in files.values()] == ["automatic", "none", "automatic"]
     assert files["b.nii"]["flags"] == "doubtful" and (out / files["b.nii"]["overlay"]).is_file()
     for name, column in (("curves", "enhancement_percent"), ("studies", "peak_percent")):
         rows = table(out, name)

@@ -7,7 +7,6 @@ from pathlib import Path
 from statistics import median
 from typing import TYPE_CHECKING, Any
 
-from bladderwall.cohort.model import Cohort
 from bladderwall.figures.charts import COLOURS, MARKERS
 from bladderwall.results.folder import drop_outdated, is_current, write_bytes
 from bladderwall.results.store import Store
@@ -62,13 +61,11 @@ def save_filling_plot(results: Store, tables_at: TablesAt) -> Path | None:
     if is_current(path):
         return path
     drop_outdated(path)
-    states = defaultdict(set)
-    for scan in Cohort.of(results).scans:
-        if (labels := scan.labels).subject and (labels.filling_ml is not None or labels.stage):
-            states[labels.subject].add((labels.filling_ml, labels.stage))
-    if all(len(each) < 2 for each in states.values()):
-        return None
     tables = tables_at(generation := results.generation)
+    regions = [row for row in tables["regions"].rows() if row["filling_ml"] is not None or row["stage"]]
+    states = {(row["subject"], row["filling_ml"], row["stage"]) for row in regions if row["subject"]}
+    if len(states) == len({subject for subject, *_ in states}):
+        return None
     steps = filling_steps(tables["regions"].rows(), tables["volumes"].rows())
     if len({(step.subject, step.filling_ml) for step in steps}) == len({step.subject for step in steps}):
         return None
@@ -95,14 +92,8 @@ def filling_figure(steps: Sequence[Step], codes: Mapping[str, str]) -> "Figure":
         _plot_steps(axes, [step for step in steps if step.layer == layer], colours, codes, font_pt=FONT_PT - 1)
     first = figure.axes[0]
     for mhz, colour in colours.items():
-        first.plot(
-            [],
-            [],
-            color=colour,
-            marker=MARKERS[COLOURS.index(colour)],
-            markersize=4,
-            label=f"{mhz:g} MHz" if mhz else "frequency not known",
-        )
+        label = f"{mhz:g} MHz" if mhz else "frequency not known"
+        first.plot([], [], color=colour, marker=MARKERS[COLOURS.index(colour)], markersize=4, label=label)
     if not all(step.stated for step in steps):
         first.plot([], [], "o", color="black", markerfacecolor="white", markersize=4, label="filling from two views")
     figure.legend(loc="outside upper center", ncols=5, frameon=False, fontsize=FONT_PT)
@@ -112,25 +103,20 @@ def filling_figure(steps: Sequence[Step], codes: Mapping[str, str]) -> "Figure":
 def _plot_steps(
     axes: "Axes", steps: Sequence[Step], colours: Mapping[float | None, str], codes: Mapping[str, str], *, font_pt: int
 ) -> None:
+    from matplotlib.collections import LineCollection
+
     runs = defaultdict(list)
     for step in steps:
-        runs[step.subject, step.visit, step.frequency_mhz].append(step)
-    few = len(runs) <= _MOST_NAMED
-    for (subject, _, frequency_mhz), run in runs.items():
-        x, y = [step.filling_ml for step in run], [step.thickness_mm for step in run]
-        axes.plot(x, y, color=colours[frequency_mhz], linewidth=1, alpha=1 if few else 0.3)
-        if few:
-            axes.annotate(codes[subject], (x[-1], y[-1]), (5, -2), textcoords="offset points", fontsize=font_pt)
-    x, y = [step.filling_ml for step in steps], [step.thickness_mm for step in steps]
-    edges = [colours[step.frequency_mhz] for step in steps]
-    faces = [edge if step.stated else "white" for step, edge in zip(steps, edges, strict=True)]
-    for colour in dict.fromkeys(edges):
-        own = [index for index, edge in enumerate(edges) if edge == colour]
-        look: dict[str, Any] = {
-            "marker": MARKERS[COLOURS.index(colour)],
-            "facecolors": [faces[k] for k in own],
-            "edgecolors": colour,
-        }
-        axes.scatter([x[k] for k in own], [y[k] for k in own], 16 if few else 7, linewidths=0.8, zorder=3, **look)
+        runs[step.subject, step.visit, step.frequency_mhz].append((step.filling_ml, step.thickness_mm))
+    few, own_colours = len(runs) <= _MOST_NAMED, [colours[mhz] for _, _, mhz in runs]
+    axes.add_collection(LineCollection([*runs.values()], colors=own_colours, linewidths=1, alpha=1 if few else 0.3))
+    for (subject, _, _), points in runs.items() if few else ():
+        axes.annotate(codes[subject], points[-1], (5, -2), textcoords="offset points", fontsize=font_pt)
+    for mhz, stated in dict.fromkeys((step.frequency_mhz, step.stated) for step in steps):
+        own, colour = [step for step in steps if (step.frequency_mhz, step.stated) == (mhz, stated)], colours[mhz]
+        look: dict[str, Any] = {"marker": MARKERS[COLOURS.index(colour)], "facecolors": colour if stated else "white"}
+        x, y = [step.filling_ml for step in own], [step.thickness_mm for step in own]
+        axes.scatter(x, y, 16 if few else 7, edgecolors=colour, linewidths=0.8, zorder=3, **look)
     axes.set_title(f"n = {len({step.subject for step in steps})}", fontsize=font_pt)
-    axes.set(xlim=(0, 1.12 * max(*x, 1)), ylim=(0, 1.15 * max(y)))
+    most_ml, most_mm = max(step.filling_ml for step in steps), max(step.thickness_mm for step in steps)
+    axes.set(xlim=(0, 1.12 * max(most_ml, 1)), ylim=(0, 1.15 * most_mm))

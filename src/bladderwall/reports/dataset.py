@@ -25,7 +25,7 @@ from bladderwall.tables.cells import Table, is_counted, is_rejected
 from bladderwall.tables.mri import walls
 from bladderwall.tables.spreadsheet import Cell, Row
 from bladderwall.tables.visits import CHANGING
-from bladderwall.vocabulary import Action, Flag
+from bladderwall.vocabulary import Action, Flag, reader_key
 
 _PRIVATE = ("file", "transverse_file", "sagittal_file", "message", "overlay", "sha256")
 _KEYS = ("subject_code", "visit_code", "group_code")
@@ -46,8 +46,9 @@ class Coder:
     def __init__(self, cohort: Cohort, subject_codes: Mapping[str, str], regions: Sequence[str] = ()) -> None:
         """`regions` are those of the MRI studies, some of which readers may have named."""
         scans = cohort.scans
-        names = dict.fromkeys(edit.reader for scan in scans for edit in scan.edits)
-        readers = {name: f"R{number}" for number, name in enumerate(names, 1)}
+        names = dict.fromkeys(edit.reader for scan in scans for edit in scan.edits if edit.reader)
+        numbers = {key: number for number, key in enumerate(dict.fromkeys(map(reader_key, names)), 1)}
+        readers = {name: f"R{numbers[reader_key(name)]}" for name in names}
         reasons = [scan.ruling.reason for scan in scans if scan.ruling]
         self._codes: dict[str, Mapping[str, str]] = {
             "subject": subject_codes,
@@ -123,7 +124,10 @@ class Dataset:
             raise UsageError(f"the manifest has no column {heading!r} to plot against. Its own columns are: {known}")
         stated: dict[str, dict[Cell, float | None]] = defaultdict(dict)
         for row in visits.rows():
-            value = InputRow("", 0, {column: str(row[column] or "")}).number(column)
+            try:
+                value = InputRow("", 0, {column: str(row[column] or "")}).number(column)
+            except UsageError as error:
+                raise UsageError(f'{column} cannot be plotted against: "{row[column]}" is no plain number') from error
             stated[codes[str(row["subject"])]][row["visit_order"]] = value
         found: dict[tuple[Cell, Cell], float] = {}
         for subject, own in stated.items():

@@ -109,13 +109,13 @@ def cards(dataset: Dataset, rows: Sequence[Row], kind: str) -> Iterator[Card]:
 
 def chosen_scans(scans: Sequence[Scan], choice: str) -> list[Scan]:
     """Those of `scans` that `choice` names: some, all, none, or codes with commas between."""
-    match word := choice.strip().casefold():
+    match choice:
         case "all" | "none":
-            return list(scans) if word == "all" else []
+            return list(scans) if choice == "all" else []
         case "some":
             kinds = ([scan for scan in scans if (scan.kind, is_clip(scan)) == kind] for kind in _kinds(scans))
             return list(filter(None, chain.from_iterable(zip_longest(*kinds))))[:SOME]
-    by_code, codes = {scan.code: scan for scan in scans}, re.findall(r"[^\s,;]+", word.upper())
+    by_code, codes = {scan.code: scan for scan in scans}, re.findall(r"[^\s,;]+", choice.upper())
     if unknown := [code for code in codes or [choice] if code not in by_code]:
         raise UsageError(
             f"figures are for some, all, none, or codes of scans in the report such as F0001,F0007, not {unknown[0]!r}"

@@ -11,7 +11,7 @@ from bladderwall.reports.mri_methods import describe_mri
 from bladderwall.tables.cells import is_counted
 from bladderwall.tables.spreadsheet import Row
 from bladderwall.ultrasound.micromotion import BAND_PER_MIN, SIGNIFICANCE, SMALLEST_AMPLITUDE_MM
-from bladderwall.vocabulary import MEASURED
+from bladderwall.vocabulary import MEASURED, reader_key
 
 _SOURCES = {
     "akkus": "Akkus Z, Kim BH, Nayak R, Gregory A, Alizad A, Fatemi M. Fully automated segmentation of bladder sac and "
@@ -164,7 +164,7 @@ def _review(dataset: Dataset, measured: Sequence[Row]) -> Iterator[str]:
     if verdicts["unreviewed"] == len(scans) and not corrected:
         yield "The automatic results were not reviewed."
         return
-    readers = {edit.reader for scan in scans for edit in scan.edits}
+    readers = {reader_key(edit.reader) for scan in scans for edit in scan.edits}
     yield (
         f"Of {counted(len(scans), 'scan')}, {counted(len(readers), 'reader')} accepted {verdicts['accepted']:,}, "
         f"rejected {verdicts['rejected']:,} and left {verdicts['unreviewed']:,} unreviewed, correcting {corrected:,}."

@@ -62,7 +62,7 @@ def write_report(
     progress: Progress | None = None,
 ) -> Report:
     """Write OUT/report.html with the pictures in the folder. `figures` chooses the scans that get SVG and TIFF."""
-    dataset = Dataset(results, without)
+    dataset, figures = Dataset(results, without), figures.strip().casefold()
     shown = list(filter(is_counted, dataset.rows("files")))
     chosen = chosen_scans([dataset.scans[str(row["code"])] for row in shown], figures)
     comparisons = compare_groups(dataset.rows("visits"), dataset.rows("subjects"), dataset.rows("changes"))
@@ -87,7 +87,7 @@ def write_report(
         lstrip_blocks=True,
     )
     studies = [dataset.scans[str(row["code"])] for row in shown if row["kind"] == "mri"]
-    named = [scan for scan in chosen if scan.kind == "mri" and figures.strip().casefold() != "all"]
+    named = [scan for scan in chosen if scan.kind == "mri" and figures != "all"]
     surfaces = _surfaces(results, (*studies[:MOST_UNASKED], *named))
     contents = _contents(dataset, shown, comparisons) | {"surfaces": surfaces}
     page = templates.get_template("report.html").stream(plots=plots, script=surface_script(), **contents)

@@ -208,8 +208,8 @@ class Store:
         with self.locked():
             if not self._marked_outdated:
                 current.mark_outdated(self.folder)
-                self._database.run("UPDATE settings SET value = value + 1 WHERE name = 'generation'")
                 self._marked_outdated = self.was_changed = True
+            self._database.run("UPDATE settings SET value = value + 1 WHERE name = 'generation'")
             yield
 
     def outdated(self) -> list[Outdated]:

@@ -62,7 +62,7 @@ def scan_cells(scan: Scan) -> Row:
         "review": scan.verdict,
         "reviewed_by": ruling.reader if ruling else "",
         "reason": ruling.reason if ruling else "",
-        "counts": counts(scan, corrected=scan.corrected),
+        "counts": counts(scan, corrected=scan.corrected) if scan.status in ("ok", "no_bladder") else "none",
     }
 
 

@@ -10,7 +10,7 @@ from bladderwall.results.sent import outdated_in_pacs
 from bladderwall.results.store import Store
 from bladderwall.tables.cells import REVIEW, joined, scan_cells
 from bladderwall.tables.spreadsheet import Row
-from bladderwall.tables.ultrasound import SUMMARY_COLUMNS, RegionSummary, summary_cells
+from bladderwall.tables.ultrasound import SUMMARY_COLUMNS, RegionSummary
 from bladderwall.vocabulary import LABELS, MEASURED, Flag
 
 COLUMNS = (
@@ -37,7 +37,7 @@ def rows(results: Store, scans: Sequence[Scan], summaries: Sequence[RegionSummar
         message = with_advice(scan.automatic.message, scan.automatic.advice)
         row["message"] = message if scan.status == outcome.status else ""
         if each := shown.get(scan.id):
-            row |= summary_cells(each) | {"regions": len(scan.regions), "view": scan.labels.view}
+            row |= each.cells | {"regions": len(scan.regions), "view": scan.labels.view}
             row["overlay"] = f"overlays/{results.picture_path(scan).name}"
         elif outcome.layout:
             row |= {"frames": outcome.layout.frame_count, "quality": outcome.quality}
@@ -46,8 +46,6 @@ def rows(results: Store, scans: Sequence[Scan], summaries: Sequence[RegionSummar
                 row |= {"mm_per_pixel_x": x_mm, "mm_per_pixel_y": y_mm, "scale_source": "affine"}
             if scan.status in ("ok", "doubtful"):
                 row["overlay"] = f"overlays/{results.picture_path(scan, 'montage.png').name}"
-        if not scan.measured:
-            row["counts"] = "none"
         if made := outcome.provenance:
             models = " ".join(f"{role}:{version}" for role, version in made.models.items())
             row |= {"method": made.method, "models": models, "software": made.software}

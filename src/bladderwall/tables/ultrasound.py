@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations, groupby
 
 import numpy as np
@@ -44,8 +45,6 @@ FRAME_COLUMNS = (
     *(*(f"auto_{name}" for name in ("status", *_TWINNED)), "review", "frequency_mhz", *LABELS, *CHANNELS),
 )
 REGION_COLUMNS = ("file", "code", "region", "status", *SUMMARY_COLUMNS, *REVIEW, *LABELS)
-
-
 PROFILE_COLUMNS = ("file", "code", "region", "frame", "position_mm", "bwt_mm", "counts")
 _PROFILE_STEP_MM = 2.0
 
@@ -78,6 +77,11 @@ class RegionSummary:
     def median(self, name: str) -> float | None:
         return self.summary.median(name)
 
+    @cached_property
+    def cells(self) -> Row:
+        """Those that files.csv and regions.csv share."""
+        return _summary_cells(self)
+
 
 def is_untouched(scan: Scan) -> bool:
     """Whether the values that count are those of the newest automatic run."""
@@ -87,15 +91,14 @@ def is_untouched(scan: Scan) -> bool:
 def summarise_regions(results: Store, scan: Scan, joiner: Joiner) -> Iterator[RegionSummary]:
     if scan.outcome.values is None or not scan.regions:
         return
-    newest = (
-        None if is_untouched(scan) else results.tallies(scan, automatic=True, vouched=scan.automatic.doubtful_regions)
-    )
+    doubtful = scan.automatic.doubtful_regions
+    newest = None if is_untouched(scan) else results.tallies(scan, automatic=True, vouched=doubtful)
     for index, (region, tally) in enumerate(zip(scan.regions, results.tallies(scan), strict=True)):
         summary = tally.summary()
         automatic = summary if newest is None else newest[index].summary() if newest[index].best else None
         curves = tally.curves()
         strain_percent = curves[STRAIN.column] if summary.frames > 1 else None
-        moved = (Flag.PROBE_MOVED,) * summary.probe_moved
+        moved = (Flag.PROBE_MOVED,) if summary.probe_moved else ()
         flags = tuple(dict.fromkeys((*region.flags, *tally.flags, *moved, *joiner.flags(scan, curves["time_s"]))))
         trace = joiner.trace(scan)
         infused = Spread.of(trace.at("infused_ml", joiner.times_s(scan, curves["time_s"]))) if trace else None
@@ -127,7 +130,7 @@ def _at_sites(sites: Sequence[Caliper | None], name: str) -> list[float | None]:
     return [*values, sum(measured) / 3 if len(measured) == 3 else None]
 
 
-def summary_cells(each: RegionSummary) -> Row:
+def _summary_cells(each: RegionSummary) -> Row:
     summary, layout, best = each.summary, each.scan.outcome.layout, each.best
     assert layout
     ruler = layout.rulers[each.region] if layout.rulers else None
@@ -159,7 +162,7 @@ def summary_cells(each: RegionSummary) -> Row:
 
 def region_rows(summaries: Sequence[RegionSummary]) -> Iterator[Row]:
     for each in summaries:
-        yield scan_cells(each.scan) | summary_cells(each) | {"status": each.status}
+        yield scan_cells(each.scan) | each.cells | {"status": each.status}
 
 
 def frame_rows(results: Store, summaries: Sequence[RegionSummary], joiner: Joiner) -> Iterator[Row]:
@@ -219,7 +222,7 @@ def profile_rows(summaries: Sequence[RegionSummary]) -> Iterator[Row]:
         shared: Row = {"file": scan.file, "code": scan.code, "region": each.region, "frame": best.frame}
         shared["counts"] = counts(scan, corrected=(best.frame, each.region) in scan.corrections)
         for position_mm, bwt_mm in zip(positions_mm.tolist(), thickness_mm.tolist(), strict=True):
-            yield shared | {"position_mm": position_mm, "bwt_mm": bwt_mm}
+            yield dict(shared, position_mm=position_mm, bwt_mm=bwt_mm)
 
 
 def views_disagree(views: Sequence[RegionSummary]) -> bool:

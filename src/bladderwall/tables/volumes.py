@@ -106,12 +106,11 @@ def _row(results: Store, transverse: Regions, sagittal: Regions, formula: Formul
 def _volume(results: Store, pair: Regions, formula: Formula, *, automatic: bool) -> Volume | NoVolume:
     views = []
     for each in pair:
-        summary = each.automatic if automatic else each.summary
-        layout = (each.scan.automatic if automatic else each.scan.outcome).layout
-        if summary is None or summary.best_frame is None or layout is None:
-            return _NO_BLADDER
-        best = results.frame(each.scan, summary.best_frame, each.region, automatic=automatic)
-        if best is None or (best := best.vouched()).outline is None:
+        best, layout = each.best, (each.scan.automatic if automatic else each.scan.outcome).layout
+        if automatic:
+            index = each.automatic.best_frame if each.automatic else None
+            best = None if index is None else results.frame(each.scan, index, each.region, automatic=True)
+        if best is None or layout is None or (best := best.vouched()).outline is None:
             return _NO_BLADDER
         region = layout.regions[each.region].at(best.frame)
         views.append(View(best.outline, region.scale, best.flags, region.probe))
