@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from bladderwall.cohort.harmless import is_harmless
 from bladderwall.cohort.labels import loose_key
 from bladderwall.cohort.stages import Stage
-from bladderwall.cohort.suggestions import suggest
+from bladderwall.cohort.suggestions import names_nobody, suggest
 from bladderwall.cohort.visits import schedule, visit_key
 from bladderwall.vocabulary import subject_key
 
@@ -112,3 +112,8 @@ def test_only_known_words_are_harmless():
 )
 def test_a_path_suggests_what_it_says(file, labels):
     assert suggest(file) == labels
+
+
+def test_a_folder_of_a_group_a_visit_or_a_stage_is_no_subject():
+    assert all(map(names_nobody, ("Controls", "OAB", "week_12", "Baseline", "post-void", "sagittal", "DICOM")))
+    assert not any(map(names_nobody, ("P01", "patient 3", "017", "Ada", "Smith_V1")))

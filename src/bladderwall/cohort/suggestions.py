@@ -26,9 +26,16 @@ def suggest(file: str) -> dict[str, str]:
             run, meaning = next(((run, each) for run in runs if (each := _meaning(" ".join(run)))), (words[:1], {}))
             own, words = meaning | own, words[len(run) :]
         found = own | found
-        if not own and part != path.name and not (is_harmless(part, words_only=True) or _NOBODY.fullmatch(part)):
+        if not own and part != path.name and not names_nobody(part):
             unread.append(part)
     return ({"subject": unread[0]} if unread else {}) | found
+
+
+def names_nobody(folder: str) -> bool:
+    """Whether a folder's name is that of a group, a visit, a stage, a view or a drive, and so not a subject's."""
+    if meaning := _meaning(" ".join(re.split(r"[\s_-]+", folder))):
+        return "subject" not in meaning
+    return is_harmless(folder, words_only=True) or bool(_NOBODY.fullmatch(folder))
 
 
 def _meaning(words: str) -> dict[str, str]:
