@@ -37,7 +37,7 @@ def clip_frames():
 
 @cache
 def mri_study():
-    return simulate_study(0, time_points=3, size=64, slices=14, pixel_mm=2.2, slice_mm=7)
+    return simulate_study(0, time_points=3, size=64, slices=14, pixel_mm=2.2, slice_mm=7, wall_mm=6.5)
 
 
 class InProcess:

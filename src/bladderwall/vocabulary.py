@@ -177,7 +177,7 @@ class Flag(StrEnum):
     SINGLE_SLICE = "single_slice", "There is one slice only, so volumes are those of that slice"
     WALL_UNRESOLVED = (
         "wall_unresolved",
-        "The wall is thinner than the voxels resolve, so beside a bright lumen its enhancement can be far too high",
+        "The wall is too thin for the voxels, so its enhancement is rough, and is left empty beside a bright lumen",
         "Scan with smaller pixels",
     )
     BASELINE_HAS_CONTRAST = (
@@ -238,7 +238,7 @@ class Flag(StrEnum):
     )
     ORIENTATION_UNKNOWN = (
         "orientation_unknown",
-        "The file states no orientation, so front, back, left and right may be wrong",
+        "The file states no orientation, so the halves of the wall have no values",
     )
     TWO_POSITIONS = (
         "two_positions",

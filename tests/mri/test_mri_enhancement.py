@@ -66,10 +66,22 @@ def test_the_lumens_signal_leaves_out_the_balloon_and_air_but_its_volume_does_no
     assert np.array_equal(lumen.volume_ml, plain.volume_ml)
 
 
-def test_a_thinner_wall_is_more_sensitive_to_its_outline_and_one_of_two_pixels_is_flagged():
-    thick, thin = (measure_enhancement(*ball([300, 300], [150, 1200], wall_mm=size)) for size in (7, 2.4))
-    assert thick.curves["wall"].sensitivity_points[1] < 3 < thin.curves["wall"].sensitivity_points[1]
-    assert "wall_unresolved" in set(thin.flags) - set(thick.flags)
+def test_a_thinner_wall_is_more_sensitive_to_its_outline():
+    thick, thin = (measure_enhancement(*ball([300, 300], [150, 1200], wall_mm=size)) for size in (7, 3.4))
+    assert 2 * thick.curves["wall"].sensitivity_points[1] < thin.curves["wall"].sensitivity_points[1]
+    assert thick.flags == thin.flags == ()
+
+
+def test_a_wall_of_two_pixels_has_no_corrected_value_beside_a_bright_lumen():
+    measured = measure_enhancement(*ball([300, 390, 450], [150, 150, 1200], wall_mm=2.4, times_s=(0, 60, 120)))
+    assert "wall_unresolved" in measured.flags
+    for region in REGIONS[1:]:
+        curve = measured.curve(region)
+        assert np.isfinite(curve.enhancement_percent).tolist() == [True, True, False]
+        assert curve.uncorrected_percent[2] == pytest.approx(50)
+        assert curve.statistics.peak_percent is None
+    assert np.isnan(measured.wall_map.enhancement_percent[2]).all()
+    assert measured.enhancement("lumen")[2] == pytest.approx(700)
 
 
 @pytest.mark.parametrize(
@@ -103,6 +115,13 @@ def test_one_slice_has_no_halves_across_its_plane():
     )
     assert np.isnan([measured.enhancement("anterior"), measured.enhancement("posterior")]).all()
     assert measured.enhancement("dome")[1] == pytest.approx(50, abs=2)
+
+
+def test_a_series_of_unknown_orientation_has_a_wall_but_no_halves():
+    series, tracking = ball([300, 450], [150, 150])
+    measured = measure_enhancement(replace(series, flags=("orientation_unknown",)), tracking)
+    assert measured.enhancement("wall")[1] == pytest.approx(50, abs=3)
+    assert all(np.isnan(measured.enhancement(half)).all() for half in regions.HALVES)
 
 
 def test_wrong_calls_name_the_choices():

@@ -67,7 +67,7 @@ def _simulate_scans(out: Path, progress: Progress) -> tuple[Path, Path]:
     save_ultrasound(folder / "clip.dcm", frames, frame_time_s=1.0)
     rows.append({"File name": "clip.dcm"})
 
-    study = simulate_study(0, time_points=6)
+    study = simulate_study(0, time_points=6, wall_mm=4)
     series, start = study.series, np.zeros(study.labels.shape[1:], np.uint8)
     start[study.start.slice] = study.start.mask
     save_volume(folder / "mri.nii.gz", series.voxels, series.affine)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from bladderwall.mri.course import Course
+from bladderwall.mri.course import BRIGHT, Course
 from bladderwall.mri.records import ValuesT
 from bladderwall.mri.unmixing import VolumeZYX
 
@@ -70,4 +70,4 @@ def _is_bright(course: Course, time: int) -> bool:
     if not reading or not len(urine := reading.lumen.voxels[0]):
         return False
     level = np.quantile(urine, 0.9)
-    return bool(level > 1.4 * course.regions["wall"].signal[time] and level > 0.7 * reading.wall[0].surroundings)
+    return bool(level > BRIGHT * course.regions["wall"].uncorrected[time] and level > reading.wall[0].surroundings)

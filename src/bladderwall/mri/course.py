@@ -19,6 +19,11 @@ from bladderwall.scans import LabelsTZYX, Series
 
 PURE = 0.8
 """The share of wall from which a voxel counts as resolved."""
+BRIGHT = 1.4
+"""A lumen with this many times the wall's signal spills into it."""
+_LEAST_RESOLVED = 0.1
+_LEAST_WALL_PX = 2.5
+"""In a thinner wall no voxel is free of its neighbours, so a dark thin wall looks just like a lighter, thicker one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +78,23 @@ class Course:
             found[GROWTH_REGION] = self._sampled([each.growth if each else None for each in self.readings])
         names = dict.fromkeys(each.region for each in self.drawn if each.region != GROWTH_REGION and each.mask.any())
         return found | {name: self._drawn(name) for name in names}
+
+    @property
+    def is_thin(self) -> NDArray[np.bool_]:
+        """At each time point."""
+        scale = self.series.scale
+        return self.regions["wall"].thickness_mm < _LEAST_WALL_PX * max(scale.x_mm, scale.y_mm)
+
+    @cached_property
+    def is_unresolved(self) -> NDArray[np.bool_]:
+        """At each time point: the wall is thin, or too little of it stands across the slices."""
+        resolved = self._over_time(lambda each: np.sum(each.wall[0].purity > PURE) / each.wall_voxels.sum())
+        return self.is_thin | (resolved < _LEAST_RESOLVED)
+
+    @property
+    def is_swamped(self) -> NDArray[np.bool_]:
+        """At each time point: an unresolved wall lies beside a bright lumen, whose spill could pass for uptake."""
+        return self.is_unresolved & (self.regions["lumen"].signal > BRIGHT * self.regions["wall"].uncorrected)
 
     def patch_signals(self) -> Values:
         """(time points, patches). NaN where a patch has no wall."""

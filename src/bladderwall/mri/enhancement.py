@@ -1,26 +1,23 @@
 """From a tracked series to each region's curves and statistics, the map over the wall, and their flags."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bladderwall.errors import UsageError
 from bladderwall.mri import regions
 from bladderwall.mri.baseline import choose_baseline, holds_contrast, unsteady_count
 from bladderwall.mri.conversion import with_relaxation
-from bladderwall.mri.course import PURE, Course, RegionCourse
+from bladderwall.mri.course import Course, RegionCourse
 from bladderwall.mri.native_t1 import native_t1
-from bladderwall.mri.records import MUSCLE_REGION, Curve, RegionOutline, Study, Tracking, WallMap
+from bladderwall.mri.records import MUSCLE_REGION, REGIONS, Curve, RegionOutline, Statistics, Study, Tracking, WallMap
 from bladderwall.mri.signals import OUTLINE_SHIFTS_PX
 from bladderwall.mri.statistics import peak_time_point, shape_flag, summarise
 from bladderwall.mri.unmixing import Values
 from bladderwall.scans import Series
 from bladderwall.vocabulary import Flag
-
-_LEAST_RESOLVED = 0.1
-_LEAST_WALL_PX = 2.5
-"""A thinner wall is outlined too thick, and no voxel of it is free of the lumen, so it reads too high."""
 
 
 def measure_enhancement(
@@ -38,11 +35,13 @@ def measure_enhancement(
         unsteady = unsteady_count(course)
         chosen = choose_baseline(course, unsteady) if baseline is None else tuple(sorted(set(baseline)))
         relative = _Relative(series, chosen, first=min(unsteady, chosen[0]) if is_dynamic else 1)
-        curves = {
-            name: relative.curve(name, each, course.regions.get(MUSCLE_REGION)) for name, each in course.regions.items()
-        }
+        muscle, swamped = course.regions.get(MUSCLE_REGION), course.is_swamped & is_dynamic
+        curves = {name: relative.curve(name, each, muscle) for name, each in course.regions.items()}
+        if swamped.any():
+            for name in REGIONS[1:]:
+                curves[name] = relative.curve_without(swamped, name, course.regions[name], muscle)
         wall_map = WallMap(
-            relative.percent(course.patch_signals()).reshape(-1, *regions.MAP_SHAPE),
+            relative.percent(_without(swamped, course.patch_signals())).reshape(-1, *regions.MAP_SHAPE),
             regions.LATITUDE_EDGES_DEG,
             regions.LONGITUDE_EDGES_DEG,
             course.patch_thickness_mm().reshape(-1, *regions.MAP_SHAPE),
@@ -107,18 +106,26 @@ class _Relative:
             muscle_ratio=None if muscle is None else np.where(muscle.signal > 0, course.signal / muscle.signal, np.nan),
         )
 
+    def curve_without(
+        self, times: NDArray[np.bool_], region: str, course: RegionCourse, muscle: RegionCourse | None
+    ) -> Curve:
+        """With no corrected values at some time points. The rest of the curve cannot tell its peak or its shape."""
+        curve = self.curve(region, replace(course, signals=_without(times, course.signals)), muscle)
+        return replace(curve, statistics=Statistics(), flags=(Flag.OUTSIDE_SCAN,) if course.outside else ())
+
+
+def _without(times: NDArray[np.bool_], values: Values) -> Values:
+    return np.where(times[:, None], np.nan, values)
+
 
 def _flags(course: Course, curves: Mapping[str, Curve], baseline: Sequence[int], unsteady: int) -> tuple[str, ...]:
-    series, wall = course.series, curves["wall"]
-    resolved = [np.sum(r.wall[0].purity > PURE) / r.wall_voxels.sum() for r in course.readings if r]
-    thin = (wall.thickness_mm < _LEAST_WALL_PX * max(series.scale.x_mm, series.scale.y_mm)).any()
-    if len(series.voxels) == 1:
-        return (Flag.WALL_THIN,) if thin else ()
-    is_unsteady = baseline[0] < unsteady
+    if len(course.readings) == 1:
+        return (Flag.WALL_THIN,) if course.is_thin.any() else ()
+    is_unsteady, wall_percent = baseline[0] < unsteady, curves["wall"].enhancement_percent
     raised = {
         Flag.STARTS_UNSTEADY: unsteady and not is_unsteady,
         Flag.BASELINE_UNSTEADY: is_unsteady,
-        Flag.BASELINE_HAS_CONTRAST: not is_unsteady and holds_contrast(course, baseline, wall.enhancement_percent),
-        Flag.WALL_UNRESOLVED: thin or not all(share >= _LEAST_RESOLVED for share in resolved),
+        Flag.BASELINE_HAS_CONTRAST: not is_unsteady and holds_contrast(course, baseline, wall_percent),
+        Flag.WALL_UNRESOLVED: course.is_unresolved.any(),
     }
     return tuple(flag for flag, holds in raised.items() if holds)

@@ -98,13 +98,13 @@ def region_mask(outlines: Sequence[RegionOutline], region: str, time_point: int,
 class Statistics:
     """One corrected curve in a few numbers. Those that need times are None without them."""
 
-    peak_percent: float | None
-    time_to_peak_s: float | None
-    slope_percent_per_min: float | None
-    area_percent_min: float | None
-    skewness: float | None
-    kurtosis: float | None
-    sensitivity_points: float | None
+    peak_percent: float | None = None
+    time_to_peak_s: float | None = None
+    slope_percent_per_min: float | None = None
+    area_percent_min: float | None = None
+    skewness: float | None = None
+    kurtosis: float | None = None
+    sensitivity_points: float | None = None
     """The most that the curve moves, at any time point, if the outline is one voxel off."""
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bladderwall.scans import Series
+from bladderwall.vocabulary import Flag
 
 HALVES = {
     "anterior": (1, 1),
@@ -64,11 +65,12 @@ def interpolated(values: NDArray[np.float64], offsets_mm: NDArray[np.floating]) 
 
 
 def patches_in(region: str, series: Series) -> NDArray[np.bool_]:
-    """Which patches make up the wall or one half of it. One slice cannot be halved across its own plane."""
+    """Which patches make up the wall or one half of it. A half has none where the series cannot show it."""
     if region == "wall":
         return np.ones(PATCHES, bool)
     axis, side = HALVES[region]
-    if series.voxels.shape[1] == 1 and np.abs(np.cross(*series.affine[:3, :2].T)).argmax() == axis:
+    is_across_one_slice = series.voxels.shape[1] == 1 and np.abs(np.cross(*series.affine[:3, :2].T)).argmax() == axis
+    if is_across_one_slice or Flag.ORIENTATION_UNKNOWN in series.flags:
         return np.zeros(PATCHES, bool)
     return side * patch_directions()[:, axis] > 0
 

@@ -37,7 +37,7 @@ def summarise(
 ) -> Statistics:
     """`at_peak` holds each voxel's enhancement at the peak. Times run from `start`, the baseline's last time point."""
     if (peak := peak_time_point(percent, start)) is None:
-        return Statistics(None, None, None, None, None, None, None)
+        return Statistics()
     flag = shape_flag(percent, start)
     time_to_peak_s = slope = area = None
     if times_s is not None:

@@ -9,7 +9,7 @@ from bladderwall.reports.groups import occasions
 from bladderwall.reports.listings import Listing
 from bladderwall.tables.cells import is_rejected
 from bladderwall.tables.spreadsheet import Cell, Row
-from bladderwall.vocabulary import GAPS, Gap
+from bladderwall.vocabulary import GAPS, Flag, Gap
 
 _GAP_COLUMNS = {WALL: "bwt_gap", VOLUME: "volume_gap", quantities("residual_ml")[0]: "residual_gap"}
 _PEAK, _MRI_LUMEN = quantities("wall_peak_percent", "mri_lumen_ml")
@@ -61,5 +61,6 @@ def _reasons(
 def _why_no_mri(studies: Sequence[Row]) -> str:
     statuses = {row["status"] for row in studies if not is_rejected(row)}
     if "ok" in statuses:
-        return "No curve over time"
+        is_unresolved = any(Flag.WALL_UNRESOLVED in str(row["flags"]).split() for row in studies)
+        return "The wall is too thin for the voxels" if is_unresolved else "No curve over time"
     return next((GAPS[gap] for gap in (Gap.DOUBTFUL, Gap.NO_BLADDER) if gap in statuses), "No MRI result")

@@ -1,6 +1,6 @@
 """Dynamic MRI of a bladder, with known truth: for training, tests and the demo."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -98,6 +98,7 @@ def simulate_study(
     slices: int = 24,
     pixel_mm: float = 1.25,
     slice_mm: float = 4.0,
+    wall_mm: float | None = None,
     permeable: bool = True,
     motion_mm: float = 1.5,
     difficulty: float = 0.4,
@@ -109,17 +110,20 @@ def simulate_study(
         protocol: `filling` (T1, contrast through a catheter), `intravenous` (T1) or `t2`.
         orientation: `coronal`, `axial` or `sagittal`.
         time_points: With `size`, `slices`, `pixel_mm` and `slice_mm`, the grid.
+        wall_mm: The wall's usual thickness when full. By default the seed chooses it.
         permeable: Whether the wall takes up contrast.
         motion_mm: About how far the patient shifts at each time point.
         difficulty: From 0 to 1: makes the shape more irregular and the artefacts stronger.
 
     Example:
-        >>> simulated = bw.simulate_study(0, time_points=2, size=64, slices=12, pixel_mm=2.2, slice_mm=7)
+        >>> simulated = bw.simulate_study(0, time_points=2, size=88, slices=20, wall_mm=4)
         >>> bw.track(simulated.series, start=simulated.start).enhancement("wall"), simulated.enhancement_percent["wall"]
     """
     rng = np.random.default_rng(seed)
     grid = Grid.of(orientation, size=size, slices=slices, pixel_mm=pixel_mm, slice_mm=slice_mm)
     patient = Patient.random(rng, protocol, radius_mm=rng.uniform(32, 38), permeable=permeable, difficulty=difficulty)
+    if wall_mm is not None:
+        patient = replace(patient, bladder=replace(patient.bladder, wall_mm=wall_mm))
     first_volume = rng.uniform(0.85, 0.95) if protocol == "intravenous" else rng.uniform(0.45, 0.65)
     progress = np.linspace(0, 1, time_points)
     shifts: list[Vector3] = [np.zeros(3), *rng.normal(0, motion_mm / 3**0.5, (time_points - 1, 3))]

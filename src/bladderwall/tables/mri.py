@@ -101,6 +101,8 @@ def _summary(study: Study, curve: Curve) -> Row:
         row |= {f"first_{name}": _at(getattr(curve, name), 0), f"last_{name}": _at(getattr(curve, name), -1)}
     start = study.baseline[-1]
     peak = peak_time_point(curve.enhancement_percent, start) if study.is_dynamic else 0
+    if study.is_dynamic and curve.statistics.peak_percent is None:
+        peak = None
     row["uncorrected_peak_percent"] = _at(curve.uncorrected_percent, peak_time_point(curve.uncorrected_percent, start))
     return row | {name: _at(getattr(curve, name), peak) for name in _AT_PEAK}
 

@@ -1,6 +1,7 @@
 import nibabel
 import numpy as np
 
+import bladderwall as bw
 from bladderwall.evaluation.shapes import jaccard
 from bladderwall.mri.tracking import track_series
 from bladderwall.reading.files import read
@@ -14,3 +15,9 @@ def test_real_t2_slices_are_followed(shared_data):
         labels = track_series(series, read_start(case / "start.nii.gz", series)).labels
         overlaps.append(jaccard(labels[1:] > 0, np.asarray(nibabel.load(case / "truth.nii.gz").dataobj).T[1:] > 0))
     assert np.mean(overlaps) > 0.955
+
+
+def test_a_real_exams_baseline_is_steady_and_free_of_contrast(shared_data):
+    study = bw.track(next((shared_data / "mri" / "dce").glob("*/series")))
+    assert study.baseline[0] == 1
+    assert "baseline_has_contrast" not in study.flags
