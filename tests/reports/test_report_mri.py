@@ -18,8 +18,9 @@ from bladderwall.mri.enhancement import measure_enhancement
 from bladderwall.mri.records import GROWTH, LUMEN
 from bladderwall.pipeline import mri as pipeline
 from bladderwall.pipeline.job import Finished
+from bladderwall.reports.dataset import Dataset
 from bladderwall.results.database import Tracked
-from bladderwall.results.records import Layout, Outcome
+from bladderwall.results.records import Edit, Layout, Outcome
 
 TIMES_S = (0, 60, 120)
 
@@ -78,6 +79,17 @@ def test_doubtful_and_empty_studies_count_nowhere_until_one_is_accepted(folder_o
         pytest.approx(200, abs=3),
         "",
     )
+
+
+def test_a_corrected_study_is_not_left_out_for_a_flag_that_the_correction_took_back(folder_of):
+    series, tracking = dynamic()
+    with bw.Results(folder_of(a=(series, replace(tracking, flags=(bw.Flag.LOST_TRACKING,))))) as results:
+        assert Dataset(results, [bw.Flag.LOST_TRACKING]).excluded == {"F0001": "lost_tracking"}
+        results.edit(
+            results.scan(1), Edit("Ann", "outline"), tracked=Tracked((), measure_enhancement(series, tracking))
+        )
+        assert results.table("files")[0]["flags"] == ""
+        assert Dataset(results, [bw.Flag.LOST_TRACKING]).excluded == {}
 
 
 def test_a_single_volume_has_volumes_and_thickness_and_no_word_of_contrast(folder_of):

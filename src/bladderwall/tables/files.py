@@ -35,8 +35,12 @@ def rows(results: Store, scans: Sequence[Scan], summaries: Sequence[RegionSummar
         outcome, row = scan.outcome, scan_cells(scan)
         row |= {"kind": scan.kind, "status": scan.status, "sha256": scan.source.sha256}
         message = with_advice(scan.automatic.message, scan.automatic.advice)
-        row["message"] = message if scan.status == outcome.status else ""
+        flags = outcome.flags
+        if scan.kind == "mri" and scan.corrected:  # a correction may have raised or taken back any of them
+            flags = study.flags if (study := results.study(scan)) else ()
+        row["message"] = message if (scan.status, flags) == (outcome.status, outcome.flags) else ""
         if each := shown.get(scan.id):
+            flags = each.flags
             row |= each.cells | {"regions": len(scan.regions), "view": scan.labels.view}
             row["overlay"] = f"overlays/{results.picture_path(scan).name}"
         elif outcome.layout:
@@ -56,7 +60,7 @@ def rows(results: Store, scans: Sequence[Scan], summaries: Sequence[RegionSummar
             Flag.CHANGED_SINCE_ACCEPTED: _changed_since_accepted(scan),
             Flag.OUTDATED_IN_PACS: scan.file in in_pacs,
         }
-        row["flags"] = joined([*(each.flags if each else outcome.flags), *(flag for flag in notes if notes[flag])])
+        row["flags"] = joined([*flags, *(flag for flag in notes if notes[flag])])
         yield row
 
 
