@@ -99,7 +99,7 @@ def volume(
         measurer = _measurer(_as_clip(scan, None), mm_per_pixel, ruler_tick_mm, Method.of(method, models))
         tallies, clip = tally_regions(measurer.run(usable_cores())), measurer.clip
         if len(clip.regions) != (2 if sagittal is None else 1):
-            found = f"{clip.name} shows {len(clip.regions)} view{'s' * (len(clip.regions) > 1)}"
+            found = f"{clip.name} shows {len(clip.regions)} view{'s' if len(clip.regions) > 1 else ''}"
             raise UsageError(f"{found}: give two scans of one view each, or one dual-screen picture alone")
         for index, tally in tallies.items():
             if tally.is_doubtful or tally.best is None or tally.best.outline is None:

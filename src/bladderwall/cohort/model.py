@@ -38,7 +38,8 @@ class Subject:
     @property
     def flags(self) -> tuple[Flag, ...]:
         no_baseline = len(self.visits) > 1 and not any(visit.is_baseline for visit in self.visits)
-        return (Flag.SEVERAL_GROUPS,) * (len(self.groups) > 1) + (Flag.NO_BASELINE,) * no_baseline
+        raised = {Flag.SEVERAL_GROUPS: len(self.groups) > 1, Flag.NO_BASELINE: no_baseline}
+        return tuple(flag for flag, holds in raised.items() if holds)
 
 
 class Cohort:
@@ -95,8 +96,8 @@ class Cohort:
         first = {visit.code for visit in visits if visit.is_baseline}
         if first:
             names = {visit.code: visit.name if visit.code.startswith("[") else visit.code for visit in visits}
-            shown = [f"{name}{' (the baseline)' * (code in first)}" for code, name in names.items() if code]
-            yield f"Visits, in order: {', '.join(shown[:_MOST_VISITS])}{', …' * (len(shown) > _MOST_VISITS)}."
+            shown = [f"{name} (the baseline)" if code in first else name for code, name in names.items() if code]
+            yield f"Visits, in order: {', '.join(shown[:_MOST_VISITS])}{', …' if shown[_MOST_VISITS:] else ''}."
 
     def _settled(self, scan: Scan, groups: tuple[str, ...] | None) -> Scan:
         own, stage = scan.labels, stage_of(scan)

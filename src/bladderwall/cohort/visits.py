@@ -94,7 +94,8 @@ def schedule(names: Mapping[str, Sequence[str]], allowed: Collection[str] = ()) 
     visits = {}
     for subject, known in placed.items():
         baseline = _baseline(known, first if known.keys() & places.keys() else (_Tier.NUMBERED, 1))
-        visits[subject] = [Visit("", "", 0)] * ("" in names[subject]) + [
+        unnamed = [Visit("", "", 0)] if "" in names[subject] else []
+        visits[subject] = unnamed + [
             Visit(name, codes[place], order[place], name == baseline, bool(baseline) and place > known[baseline])
             for name, place in sorted(known.items(), key=lambda item: item[1])
         ]

@@ -20,7 +20,6 @@ MARKERS = ("o", "s", "^", "D", "v", "P", "X")
 LUMEN_COLOUR, WALL_COLOUR, DETRUSOR_COLOUR = "#56b4e9", "#f0e442", "#ff79a7"
 """For lines drawn over a scan, as in the overlays."""
 
-
 _LEFT, _RIGHT, _TITLE, _AXIS, _NOTE = 58, 18, 28, 42, 20
 """Margins, in pixels."""
 _INK, _GRID = "#333333", "#e6e6e6"
@@ -84,6 +83,12 @@ def round_step(least: float) -> float:
     """The smallest of 1, 2, 5, 10, 20 and so on, in any decade, that is no less than `least`."""
     decade = 10.0 ** np.floor(np.log10(least))
     return float(next(decade * factor for factor in (1, 2, 5, 10, 20) if decade * factor >= least))
+
+
+def round_values(low: float, high: float, least_step: float) -> list[float]:
+    """Those for the ticks of an axis."""
+    step = round_step(least_step)
+    return [index * step for index in range(math.ceil(low / step), math.floor(high / step) + 1)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,8 +168,7 @@ def _draw_line(
 
 
 def _ticks(limits: tuple[float, float], ends_px: tuple[int, int], *, apart_px: int) -> list[tuple[int, str]]:
-    step = round_step((limits[1] - limits[0]) * apart_px / max(1, abs(ends_px[1] - ends_px[0])))
-    values = (index * step for index in range(math.ceil(limits[0] / step), math.floor(limits[1] / step) + 1))
+    values = round_values(*limits, (limits[1] - limits[0]) * apart_px / max(1, abs(ends_px[1] - ends_px[0])))
     return [(round(float(np.interp(value, limits, ends_px))), f"{value:g}") for value in values]
 
 

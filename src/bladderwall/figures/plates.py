@@ -1,6 +1,5 @@
 """What a plate of labelled pictures shows, and a quick sketch of it with OpenCV. `mri_print` draws it for print."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -9,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from bladderwall.figures.charts import Floats, bgr, round_step, write
+from bladderwall.figures.charts import Floats, bgr, round_values, write
 from bladderwall.figures.colours import ColourScale
 
 PictureRGB: TypeAlias = NDArray[np.uint8]
@@ -54,8 +53,7 @@ class Plate:
 
 
 def colour_ticks(scale: ColourScale) -> list[float]:
-    step = round_step((scale.high - scale.low) / 5)
-    return [index * step for index in range(math.ceil(scale.low / step), math.floor(scale.high / step) + 1)]
+    return round_values(scale.low, scale.high, (scale.high - scale.low) / 5)
 
 
 def draw_outlines(picture: PictureRGB, outlines: Sequence[Outlines]) -> None:

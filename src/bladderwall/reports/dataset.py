@@ -21,7 +21,7 @@ from bladderwall.results.folder import replacing
 from bladderwall.results.records import Edit, Scan
 from bladderwall.results.store import Store
 from bladderwall.tables import changes, tables_of
-from bladderwall.tables.cells import Table, is_counted, is_rejected
+from bladderwall.tables.cells import Table, flags_of, is_counted, is_rejected
 from bladderwall.tables.mri import walls
 from bladderwall.tables.spreadsheet import Cell, Row
 from bladderwall.tables.visits import CHANGING
@@ -159,7 +159,7 @@ class Dataset:
 def _flagged_scans(tables: Mapping[str, Table], flags: Collection[Flag]) -> dict[str, str]:
     rows = (*tables["files"].rows(), *tables["regions"].rows(), *walls(tables["studies"].rows())) if flags else ()
     kept = (row for row in rows if not is_rejected(row))
-    return {str(row["code"]): flag for row in kept for flag in str(row["flags"]).split() if flag in flags}
+    return {str(row["code"]): flag for row in kept for flag in flags_of(row) if flag in flags}
 
 
 def _rejected(scan: Scan) -> Scan:
@@ -181,7 +181,7 @@ def _with_mri_shape(visits: Table, studies: Sequence[Row], without: Collection[F
         for row in visits.rows()
     ]
     for row in rows:
-        if not set(without).isdisjoint(str(row["flags"]).split()):
+        if not set(without).isdisjoint(flags_of(row)):
             row |= dict.fromkeys((*CHANGING, *_FROM_STUDIES))
     at = visits.columns.index("flags")
     return replace(visits, columns=(*visits.columns[:at], *_FROM_STUDIES, *visits.columns[at:]), rows=rows.__iter__)

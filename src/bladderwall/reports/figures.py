@@ -103,7 +103,7 @@ def cards(dataset: Dataset, rows: Sequence[Row], kind: str) -> Iterator[Card]:
         values = ", ".join(f"{each.name.lower()} {each.shown(row[each.column])} {each.unit}" for each in known)
         if values and kind == "ultrasound" and (frames := int(row["frames"] or 0)) > 1:
             values += f"; median of {frames:,} frames"
-        notes = [str(row["review"]), *["corrected"] * scan.corrected, *flag_words(row)]
+        notes = filter(None, (str(row["review"]), "corrected" if scan.corrected else "", *flag_words(row)))
         yield Card(scan.code, labels, values, ", ".join(notes), tuple(pictures))
 
 

@@ -16,7 +16,7 @@ from bladderwall.reports.groups import (
     Group,
     GroupComparison,
 )
-from bladderwall.tables.cells import is_counted, is_rejected
+from bladderwall.tables.cells import flags_of, is_counted, is_rejected, joined
 from bladderwall.tables.mri import walls
 from bladderwall.tables.spreadsheet import Row
 from bladderwall.tables.visits import count_cells
@@ -48,28 +48,32 @@ class Listing:
 
 def visits_listings(dataset: Dataset, kind: str) -> list[Listing]:
     """One modality's values for each subject and visit, with the flags that bear on them. MRI's fill two tables."""
-    flags: dict[str, dict[object, list[str]]] = {name: defaultdict(list) for name in ("studies", "volumes")}
-    for name, found in flags.items():
-        for row in walls(dataset.rows(name)) if name == "studies" else dataset.rows(name):
-            found[row["subject"], row["visit"]] += str(row["flags"] or "").split() if not is_rejected(row) else []
+    of_studies, of_volumes = _flags_by_visit(walls(dataset.rows("studies"))), _flags_by_visit(dataset.rows("volumes"))
     rows, scans = [], defaultdict(list)
     for row in dataset.rows("files"):
         if row["kind"] == kind:
             scans[row["subject"], row["visit"]].append(dataset.scans[str(row["code"])])
     for visit in dataset.rows("visits"):
-        row = visit | count_cells(scans[visit["subject"], visit["visit"]])
-        of_mri, of_volumes = (found[row["subject"], row["visit"]] for found in flags.values())
-        others = [flag for flag in str(row["flags"] or "").split() if flag in of_volumes or flag not in of_mri]
-        rows.append(row | {"flags": " ".join(dict.fromkeys(of_mri if kind == "mri" else others))})
+        key = visit["subject"], visit["visit"]
+        others = [flag for flag in flags_of(visit) if flag in of_volumes[key] or flag not in of_studies[key]]
+        rows.append(visit | count_cells(scans[key]) | {"flags": joined(of_studies[key] if kind == "mri" else others)})
     tables = (OF_MRI_PERCENT, OF_MRI_UNITS) if kind == "mri" else (OF_ULTRASOUND_VISIT,)
     return [listing for wanted in tables if (listing := _listing(rows, wanted))]
+
+
+def _flags_by_visit(rows: Iterable[Row]) -> defaultdict[object, list[str]]:
+    flags: defaultdict[object, list[str]] = defaultdict(list)
+    for row in rows:
+        if not is_rejected(row):
+            flags[row["subject"], row["visit"]] += flags_of(row)
+    return flags
 
 
 def regions_listing(dataset: Dataset) -> Listing | None:
     """A picture of the front wall alone has no area to speak of."""
     rows = filter(is_counted, dataset.rows("regions"))
     return _listing(
-        [row | {"area_mm2": None} if Flag.FRONT_WALL_ONLY in str(row["flags"]) else row for row in rows], _OF_REGION
+        [row | {"area_mm2": None} if Flag.FRONT_WALL_ONLY in flags_of(row) else row for row in rows], _OF_REGION
     )
 
 
@@ -152,7 +156,7 @@ def _by_comparison(
 
 
 def flag_words(row: Row) -> list[str]:
-    return [flag.replace("_", " ") for flag in str(row.get("flags") or "").split()]
+    return [flag.replace("_", " ") for flag in flags_of(row)]
 
 
 def _listing(rows: Sequence[Row], wanted: Sequence[Quantity]) -> Listing | None:
@@ -209,23 +213,13 @@ def left_out(dataset: Dataset) -> list[Mention]:
 
 def flagged(dataset: Dataset) -> list[Mention]:
     """The flags on scans that count, and on pairs of views that gave no volume or disagree."""
-    scans = ((row, row["code"]) for row in dataset.rows("files") if is_counted(row))
-    studies = [(row, row["code"]) for row in walls(dataset.rows("studies")) if is_counted(row)]
-    studies += [
-        ({"flags": Flag.OUTSIDE_SCAN}, row["code"])
-        for row in filter(is_counted, dataset.rows("studies"))
-        if Flag.OUTSIDE_SCAN in str(row["flags"])
-    ]
-    volumes = dataset.rows("volumes")
-    pairs = [(row, _pair(row)) for row in volumes if not row["volume_ml"]]
-    pairs += [
-        ({"flags": Flag.VIEWS_DISAGREE}, _pair(row)) for row in volumes if Flag.VIEWS_DISAGREE in str(row["flags"])
-    ]
-    return _tallied(
-        (Flag(flag).sentence, str(code))
-        for row, code in (*scans, *studies, *pairs)
-        for flag in str(row["flags"] or "").split()
-    )
+    studies = list(filter(is_counted, dataset.rows("studies")))
+    scans = (*filter(is_counted, dataset.rows("files")), *walls(studies))
+    found = [(flag, str(row["code"])) for row in scans for flag in flags_of(row)]
+    found += [(Flag.OUTSIDE_SCAN, str(row["code"])) for row in studies if Flag.OUTSIDE_SCAN in flags_of(row)]
+    for row in dataset.rows("volumes"):
+        found += [(flag, _pair(row)) for flag in flags_of(row) if flag == Flag.VIEWS_DISAGREE or not row["volume_ml"]]
+    return _tallied((Flag(flag).sentence, code) for flag, code in found)
 
 
 def _why_left_out(dataset: Dataset, row: Row) -> str | None:

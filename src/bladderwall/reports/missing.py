@@ -7,7 +7,7 @@ from bladderwall.columns import VOLUME, WALL, Quantity, quantities
 from bladderwall.reports.dataset import Dataset
 from bladderwall.reports.groups import occasions
 from bladderwall.reports.listings import Listing
-from bladderwall.tables.cells import is_rejected
+from bladderwall.tables.cells import flags_of, is_rejected
 from bladderwall.tables.spreadsheet import Cell, Row
 from bladderwall.vocabulary import GAPS, Flag, Gap
 
@@ -34,7 +34,8 @@ def missing_listing(dataset: Dataset) -> Listing | None:
             for group, subjects in sorted(members.items()):
                 reasons = Counter(_reasons(dataset, quantity, [row_of.get(subject) for subject in subjects], studies))
                 why = "; ".join(f"{reason}: {count}" for reason, count in reasons.most_common())
-                lines += [(quantity.name, visit or "", group, f"{reasons.total()} of {len(subjects)}", why)] * bool(why)
+                if why:
+                    lines.append((quantity.name, visit or "", group, f"{reasons.total()} of {len(subjects)}", why))
     return Listing(("Quantity", "Visit", "Group", "Missing", "Why"), lines, range(3, 4)) if lines else None
 
 
@@ -49,7 +50,7 @@ def _reasons(
             yield "No such visit"
         elif row[quantity.column] is not None:
             continue
-        elif not set(dataset.without).isdisjoint(str(row["flags"]).split()):
+        elif not set(dataset.without).isdisjoint(flags_of(row)):
             yield "Left out for a flag"
         elif quantity not in _GAP_COLUMNS:
             yield _why_no_mri(studies.get((row["subject"], row["visit"]), ()))

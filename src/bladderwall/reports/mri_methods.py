@@ -6,6 +6,7 @@ from typing import cast
 
 from bladderwall.acquisition import SEQUENCE_NAMES, PulseSequence
 from bladderwall.mri.records import GROWTH_REGION
+from bladderwall.tables.cells import flags_of
 from bladderwall.tables.mri import walls
 from bladderwall.tables.spreadsheet import Row
 from bladderwall.vocabulary import Flag
@@ -41,14 +42,14 @@ def _sequences(studies: Sequence[Row]) -> Iterator[str]:
     for kind, own in sorted(by_kind.items(), key=lambda each: -len(each[1])):
         spans = (form.format(span) for name, form, factor in _SETTINGS if (span := _span(own, name, factor)))
         settings = f" ({listed})" if (listed := ", ".join(spans)) else ""
-        where = f" in {len(own):,} of {len(studies):,} studies" * (len(by_kind) > 1)
+        where = f" in {len(own):,} of {len(studies):,} studies" if len(by_kind) > 1 else ""
         yield f"The sequence was {SEQUENCE_NAMES[kind] if kind else 'not stated'}{where}{settings}."
 
 
 def _enhancement(studies: Sequence[Row]) -> Iterator[str]:
     first = all(row["baseline"] == "0" for row in studies)
     yield f"Enhancement is 100 (S − S₀) / S₀, with S₀ from {'the first time point' if first else 'a chosen baseline'}."
-    if unsteady := sum(Flag.STARTS_UNSTEADY in str(row["flags"]).split() for row in studies):
+    if unsteady := sum(Flag.STARTS_UNSTEADY in flags_of(row) for row in studies):
         where = f"In {unsteady:,} of {len(studies):,} studies, time" if len(studies) > 1 else "Time"
         yield f"{where} points before the steady state were left out."
     yield (

@@ -180,7 +180,7 @@ class Export:
         word = f"outdated{number}" if number > 1 else "outdated"
         if self.target == "excel":
             return (self.folder / name).with_suffix(f".{word}.xlsx")
-        return self.folder / f"{name}.{word}{'.gz' * (self.target == 'dicom')}"
+        return self.folder / (f"{name}.{word}.gz" if self.target == "dicom" else f"{name}.{word}")
 
     def mark(self, scans: Sequence[Scan], generation: int, among: Collection[int] | None = None) -> None:
         """Rename the files that `scans` contradict. With `among`, only the scans of those ids have changed.

@@ -92,6 +92,10 @@ def is_counted(row: Row) -> bool:
     return row["status"] == "ok" and not is_rejected(row)
 
 
+def flags_of(row: Row) -> list[str]:
+    return str(row.get("flags") or "").split()
+
+
 def joined(flags: Iterable[str]) -> str:
     return " ".join(dict.fromkeys(map(str, flags)))
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from bladderwall.cohort.model import Subject
-from bladderwall.tables.cells import joined
+from bladderwall.tables.cells import flags_of, joined
 from bladderwall.tables.spreadsheet import Row
 
 COLUMNS = (
@@ -17,7 +17,7 @@ def rows(subjects: Sequence[Subject], visits: Sequence[Row], quantities: Sequenc
     for subject in subjects:
         first = next((row_of[subject.name, visit.name] for visit in subject.visits if visit.is_baseline), {})
         for later in (row_of[subject.name, visit.name] for visit in subject.visits if visit.is_follow_up):
-            flags = joined(f"{first['flags']} {later['flags']}".split())
+            flags = joined(flags_of(first) + flags_of(later))
             for quantity in quantities:
                 before, after = first.get(quantity), later.get(quantity)
                 if isinstance(before, int | float) and isinstance(after, int | float):

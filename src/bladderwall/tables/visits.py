@@ -9,7 +9,7 @@ from bladderwall.cohort.gaps import volume_gap, wall_gap
 from bladderwall.cohort.model import Subject
 from bladderwall.cohort.stages import Stage
 from bladderwall.results.records import Scan
-from bladderwall.tables.cells import agreed_cells, is_rejected, joined
+from bladderwall.tables.cells import agreed_cells, flags_of, is_rejected, joined
 from bladderwall.tables.mri import OF_VISIT, walls
 from bladderwall.tables.spreadsheet import Cell, Row
 from bladderwall.tables.ultrasound import RegionSummary, views_disagree
@@ -55,7 +55,7 @@ def visit_rows(
     for subject in subjects:
         for visit, scans in subject.visits.items():
             key = subject.name, visit.name
-            flags = [flag for row in (*volumes_of[key], *walls(studies_of[key])) for flag in str(row["flags"]).split()]
+            flags = [flag for row in (*volumes_of[key], *walls(studies_of[key])) for flag in flags_of(row)]
             flags += [Flag.UNKNOWN_STAGE for each in regions_of[key] if each.stage.kind == "unknown"]
             row = _shared_cells(subject, scans) | {"visit": visit.name}
             row |= {"visit_code": visit.code, "visit_order": visit.order}
@@ -78,7 +78,7 @@ def subject_rows(subjects: Sequence[Subject], visits: Sequence[Row]) -> list[Row
         for name in _VALUES:
             values = _numbers(visit[name] for visit in own)
             row[name] = fmean(values) if values else None
-        rows.append(row | {"flags": joined(flag for visit in own for flag in str(visit["flags"]).split())})
+        rows.append(row | {"flags": joined(flag for visit in own for flag in flags_of(visit))})
     return rows
 
 
@@ -142,7 +142,7 @@ def _gap_cells(row: Row, scans: Sequence[Scan], regions: Sequence[RegionSummary]
     stages = zip(("volume", "residual"), _pairs_by_stage(volumes), _regions_by_stage(regions), strict=True)
     for name, pairs, views in stages:
         if row[f"{name}_ml"] is None:
-            flags = [flag for pair in pairs for flag in str(pair["flags"]).split()]
+            flags = [flag for pair in pairs for flag in flags_of(pair)]
             cells[f"{name}_gap"] = gap = volume_gap(scans, flags, voided=name == "residual")
             if gap in (Gap.NO_SAGITTAL, Gap.NO_TRANSVERSE, Gap.NO_VIEW, Gap.REJECTED):
                 bests = filter(None, (each.best for each in views))

@@ -43,10 +43,9 @@ class Joiner:
     def times_s(self, scan: Scan, frame_times_s: Floats) -> Floats:
         """Some frames' times in the trace. NaN where they are not known."""
         is_still = scan.outcome.layout is not None and scan.outcome.layout.frame_count == 1
-        offset_s = self.offset_s(scan)
-        return (np.zeros_like(frame_times_s) if is_still else frame_times_s) + (
-            np.nan if offset_s is None else offset_s
-        )
+        if (offset_s := self.offset_s(scan)) is None:
+            return np.full_like(frame_times_s, np.nan)
+        return np.full_like(frame_times_s, offset_s) if is_still else frame_times_s + offset_s
 
     def flags(self, scan: Scan, frame_times_s: Floats) -> tuple[Flag, ...]:
         if (trace := self.trace(scan)) is None:

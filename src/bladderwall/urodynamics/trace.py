@@ -96,7 +96,7 @@ def read_trace(path: Path) -> tuple[Trace, str]:
     is_clock = bool(rows) and ":" in rows[0].text("time_s")
     if is_clock and not _CLOCK_FORMS.fullmatch(table.headings["time_s"]):
         raise UsageError(f'{path.name}: "{table.headings["time_s"]}" cannot be read: give seconds, mm:ss or h:mm:ss')
-    stated = {column: _unit(table, column, path) for column in (*found, *("time_s",) * (not is_clock))}
+    stated = {column: _unit(table, column, path) for column in (found if is_clock else (*found, "time_s"))}
     words = " ".join(
         (table.title, *table.headings.values(), *table.units.values(), *(rows[0].cells.values() if rows else ()))
     )
@@ -122,9 +122,9 @@ def read_trace(path: Path) -> tuple[Trace, str]:
     if "pdet_cmh2o" not in values and {"pves_cmh2o", "pabd_cmh2o"} <= values.keys():
         values["pdet_cmh2o"] = values["pves_cmh2o"] - values["pabd_cmh2o"]
     events = tuple((float(at), row.text("event")) for at, row in zip(times_s, rows, strict=True) if row.has("event"))
-    used = ", ".join(table.headings[k] + f" (taken as {unit})" * (not stated[k]) for k, unit in units.items())
+    used = ", ".join(table.headings[k] + ("" if stated[k] else f" (taken as {unit})") for k, unit in units.items())
     unused = ", ".join(column for column in table.columns if column not in _HEADINGS)
-    return Trace(times_s, values, events), f"{path.name}: used {used}.{f' Not used: {unused}.' * bool(unused)}"
+    return Trace(times_s, values, events), f"{path.name}: used {used}." + (f" Not used: {unused}." if unused else "")
 
 
 def _unit(table: InputTable, column: str, path: Path) -> str:
