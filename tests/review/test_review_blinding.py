@@ -10,7 +10,7 @@ from reviewing import Reader, served
 from bladderwall.contours.outlines import from_mask
 from bladderwall.corrections.history import accept, reject
 from bladderwall.corrections.ultrasound import correct_outline
-from bladderwall.errors import QuestionError, UsageError
+from bladderwall.errors import QuestionError, ScanError, UsageError
 from bladderwall.results.records import Reading
 from bladderwall.results.store import Store
 from bladderwall.review.blinding import NOT_SHOWN, check_finished, nameless
@@ -126,3 +126,5 @@ def test_a_question_keeps_its_kind_and_loses_its_names(out):
         assert asked.value.question == f"Is {scan_named(results, 'clip.dcm').code} right?"
         with pytest.raises(UsageError, match=r"^a clip$"), nameless(results):
             raise UsageError("a clip")
+        with pytest.raises(ScanError, match=f"^{NOT_SHOWN}$"), nameless(results):
+            (out / "patient 1.png").read_bytes()

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bladderwall.errors import ResultsError, UsageError
-from bladderwall.review import tasks as background
+from bladderwall.review import background
+from bladderwall.review.background import Background, BackgroundTask
 from bladderwall.review.mri_views import display_axes
-from bladderwall.review.tasks import Background, BackgroundTask
 from bladderwall.review.ultrasound_views import FrameReader
 from bladderwall.scans import Clip
 

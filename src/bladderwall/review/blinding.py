@@ -78,7 +78,7 @@ def nameless(results: Store) -> Iterator[None]:
     """A block whose errors give codes in place of file names, which can tell a subject's group."""
     try:
         yield
-    except ScanError as error:  # it may also name folders and series
+    except (ScanError, OSError) as error:  # these may also name folders and series
         raise ScanError(NOT_SHOWN) from error
     except BladderwallError as error:
         codes = {scan.file: scan.code for scan in results.scans()}

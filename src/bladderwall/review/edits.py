@@ -1,6 +1,6 @@
 """The edits that the page can send, each checked and then handed to `corrections`."""
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal, TypeAlias, TypedDict
 
 from pydantic import BaseModel, Field
 
@@ -58,60 +58,44 @@ class AlignTrace(BaseModel):
         return align_trace(context.results, context.scan, self.offset_s, reader=context.reader)
 
 
-class Outline(BaseModel):
-    action: Literal["outline"]
+class _Where(TypedDict):
+    frame: int
+    region: int
+    reader: str
+    sure: bool
+
+
+class _OfFrame(BaseModel):
     frame: Index
     region: Index
+
+    def where(self, context: EditContext) -> _Where:
+        return {"frame": self.frame, "region": self.region, "reader": context.reader, "sure": context.sure}
+
+
+class Outline(_OfFrame):
+    action: Literal["outline"]
     outline: Line | None
 
     def apply(self, context: EditContext) -> Scan:
-        return correct_outline(
-            context.results,
-            context.scan,
-            self.outline,
-            frame=self.frame,
-            region=self.region,
-            reader=context.reader,
-            sure=context.sure,
-        )
+        return correct_outline(context.results, context.scan, self.outline, **self.where(context))
 
 
-class Find(BaseModel):
+class Find(_OfFrame):
     action: Literal["find"]
-    frame: Index
-    region: Index
     point: Point
 
     def apply(self, context: EditContext) -> Scan:
-        return outline_at(
-            context.results,
-            context.scan,
-            self.point,
-            frame=self.frame,
-            region=self.region,
-            reader=context.reader,
-            sure=context.sure,
-        )
+        return outline_at(context.results, context.scan, self.point, **self.where(context))
 
 
-class Calipers(BaseModel):
+class Calipers(_OfFrame):
     action: Literal["calipers"]
-    frame: Index
-    region: Index
     wall: Ends | None
     detrusor: Ends | None
 
     def apply(self, context: EditContext) -> Scan:
-        return correct_calipers(
-            context.results,
-            context.scan,
-            self.wall,
-            self.detrusor,
-            frame=self.frame,
-            region=self.region,
-            reader=context.reader,
-            sure=context.sure,
-        )
+        return correct_calipers(context.results, context.scan, self.wall, self.detrusor, **self.where(context))
 
 
 class LeaveOut(BaseModel):
@@ -126,25 +110,16 @@ class LeaveOut(BaseModel):
         )
 
 
-class TwoClickScale(BaseModel):
+class TwoClickScale(_OfFrame):
     action: Literal["scale"]
     frame: Index = 0
-    region: Index
     ends: Ends
     length_mm: Millimetres
     every_view: bool = False
 
     def apply(self, context: EditContext) -> Scan:
         return set_scale_by_distance(
-            context.results,
-            context.scan,
-            self.ends,
-            self.length_mm,
-            frame=self.frame,
-            region=self.region,
-            every_view=self.every_view,
-            reader=context.reader,
-            sure=context.sure,
+            context.results, context.scan, self.ends, self.length_mm, every_view=self.every_view, **self.where(context)
         )
 
 

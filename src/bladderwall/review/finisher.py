@@ -8,8 +8,8 @@ from bladderwall.errors import ResultsError
 from bladderwall.pipeline.drafts import finish_draft
 from bladderwall.results.records import Scan
 from bladderwall.results.store import Store
+from bladderwall.review.background import Background, BackgroundTask, explained
 from bladderwall.review.serving import JsonObject
-from bladderwall.review.tasks import Background, BackgroundTask, explained
 from bladderwall.vocabulary import Progress
 
 _PAUSE_S = 0.6

@@ -61,7 +61,7 @@ class Slice(BaseModel):
             )
         if erased.sum() > erased[self.time_point, self.slice]:
             what = _numbered("slice", erased.any(axis=0))
-            when = f" at {_numbered('time point', erased.any(axis=1))}" * (len(erased) > 1)
+            when = f" at {_numbered('time point', erased.any(axis=1))}" if len(erased) > 1 else ""
             raise QuestionError(f"This erases the bladder on {what}{when}. Does this slice hold none?", yes="Erase")
 
 

@@ -2,7 +2,6 @@
 
 from functools import lru_cache
 
-from bladderwall.corrections.history import refuse_blind
 from bladderwall.corrections.mri_drafts import Version, stored
 from bladderwall.errors import UsageError
 from bladderwall.figures.colours import ColourScale, colour_scale
@@ -44,7 +43,6 @@ def surface(version: Version, time_point: int) -> JsonObject:
 
 
 def _measured(version: Version) -> tuple[Series, Study]:
-    refuse_blind(version.scan, "look at maps in ordinary review")
     tracked = stored(version.results, version.values)
     if tracked is None or tracked.study is None:
         raise UsageError("this study has no maps until it has been tracked")

@@ -3,24 +3,24 @@
 import hashlib
 import threading
 from collections import deque
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from fastapi import APIRouter, Depends, Query, Request
 from fastapi.responses import Response
-from platformdirs import user_state_path
 from pydantic import BaseModel
 
-from bladderwall.errors import ResultsError, ScanError, UsageError
+from bladderwall.errors import ScanError, UsageError
 from bladderwall.receiving.network import LOOPBACK, PORT, QUIET_S, TITLE, Tls
-from bladderwall.results.folder import write_bytes
 from bladderwall.results.store import Store
 from bladderwall.review import scan_views
+from bladderwall.review.background import Background, BackgroundTask
+from bladderwall.review.callers import sighted
 from bladderwall.review.folders import full_path, refuse_demo
+from bladderwall.review.recent import keep, recall
 from bladderwall.review.serving import JsonObject, answer
-from bladderwall.review.tasks import Background, BackgroundTask, with_notes
-from bladderwall.review.wording import for_page
+from bladderwall.review.tasks import some_lines
 from bladderwall.vocabulary import Progress
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 _NOTES_KEPT = 4
 
-api = APIRouter(prefix="/api")
+api = APIRouter(prefix="/api", dependencies=[Depends(sighted)])
 
 
 class _Certificates(BaseModel):
@@ -70,6 +70,7 @@ class Network:
     def __init__(self, results: Store, background: Background) -> None:
         self.results, self.background = results, background
         self.receiver: Receiver | None = None
+        self._settings_name = f"network-{hashlib.sha256(bytes(results.folder)).hexdigest()[:16]}.json"
         self._notes: deque[str] = deque(maxlen=_NOTES_KEPT)
         self._running, self._lock = ExitStack(), threading.Lock()
 
@@ -89,7 +90,7 @@ class Network:
                 allow=wanted.allow,
                 tls=wanted.encryption(),
                 quiet_s=wanted.quiet_s,
-                notify=lambda line: self._notes.append(for_page(line)),
+                notify=self._notes.append,
             )
             self.receiver = self._running.enter_context(service)
             self.remember(receiving=wanted)
@@ -103,22 +104,16 @@ class Network:
         if not (receiver := self.receiver):
             return None
         told = {"title": TITLE, "port": receiver.port, "counts": receiver.describe()}
-        return told | {"problem": for_page(receiver.problem), "notes": list(self._notes.copy())}
+        return told | {"problem": receiver.problem, "notes": list(self._notes.copy())}
 
     def settings(self) -> _Settings:
         try:
-            return _Settings.model_validate_json(self._settings_path().read_bytes())
-        except (OSError, ValueError):
+            return _Settings.model_validate_json(recall(self._settings_name))
+        except ValueError:
             return _Settings(receiving=_Receiving(inbox=f"{self.results.folder}-inbox"))
 
     def remember(self, **used: BaseModel) -> None:
-        with suppress(OSError, ResultsError):  # it works also where nothing can be remembered
-            self._settings_path().parent.mkdir(0o700, parents=True, exist_ok=True)
-            write_bytes(self._settings_path(), self.settings().model_copy(update=used).model_dump_json().encode())
-
-    def _settings_path(self) -> Path:
-        study = hashlib.sha256(bytes(self.results.folder)).hexdigest()[:16]
-        return user_state_path("bladderwall", appauthor=False) / f"network-{study}.json"
+        keep(self._settings_name, self.settings().model_copy(update=used).model_dump_json())
 
 
 async def _network(request: Request) -> Network:
@@ -163,13 +158,14 @@ def _send(network: Own, wanted: _Sending) -> Response:
             progress=progress,
             notify=notes.append,
         )
+        told = some_lines([str(sent), *notes])
         if sent.failed:
-            raise ScanError(with_notes(str(sent), notes))
-        return with_notes(str(sent), notes)
+            raise ScanError(told)
+        return told
 
     network.background.start(task := BackgroundTask("Sending", work))
     network.remember(sending=wanted.model_copy(update={"again": False}))
-    return answer({"title": task.title, "state": "running"})
+    return answer(task.view())
 
 
 @api.get("/arrivals")

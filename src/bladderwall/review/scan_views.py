@@ -6,6 +6,7 @@ away the subject's group.
 
 import hashlib
 from collections.abc import Sequence
+from weakref import WeakKeyDictionary
 
 from bladderwall.cohort.model import labels_in_study
 from bladderwall.reading.ordering import natural_key
@@ -13,9 +14,10 @@ from bladderwall.results.records import Reading, Scan
 from bladderwall.results.store import Store
 from bladderwall.review import blinding, mri_views, ultrasound_views
 from bladderwall.review.serving import JsonObject
-from bladderwall.review.summaries import Summary, summaries
-from bladderwall.review.wording import for_page
-from bladderwall.vocabulary import EVERYDAY_FLAGS, LABELS, reader_key
+from bladderwall.vocabulary import EVERYDAY_FLAGS, LABELS, Flag, Status, reader_key
+
+_WITHOUT_WALL = frozenset({Flag.NO_WALL, Flag.WALL_AT_LIMIT})
+_walls_sought: WeakKeyDictionary[Store, dict[tuple[int, int], bool]] = WeakKeyDictionary()
 
 
 def work_list(results: Store, reading: Reading | None) -> list[JsonObject]:
@@ -31,15 +33,15 @@ def work_list(results: Store, reading: Reading | None) -> list[JsonObject]:
 
 
 def rows(results: Store, scans: Sequence[Scan]) -> list[JsonObject]:
-    return [_row(scan, summary) for scan, summary in zip(scans, summaries(results, scans), strict=True)]
+    return [_row(results, scan) for scan in scans]
 
 
 def shown_name(scan: Scan) -> str:
     return scan.code if scan.reading else scan.file
 
 
-def _row(scan: Scan, summary: Summary) -> JsonObject:
-    layout = scan.outcome.layout
+def _row(results: Store, scan: Scan) -> JsonObject:
+    layout, status = scan.outcome.layout, _status(scan)
     return {
         "id": scan.id,
         "revision": scan.revision,
@@ -48,15 +50,32 @@ def _row(scan: Scan, summary: Summary) -> JsonObject:
         "subject": "" if scan.reading else scan.labels.subject,
         "kind": scan.kind,
         "frames": layout and layout.frame_count,
-        "status": summary.status,
-        "doubtful": summary.status == "doubtful" or bool(scan.doubtful_regions),
-        "quality": summary.quality,
-        "no_wall": summary.lacks_wall,
+        "status": status,
+        "doubtful": status == "doubtful" or bool(scan.doubtful_regions),
+        "quality": scan.outcome.quality,
+        "no_wall": status == "ok" and _lacks_wall(results, scan),
         "verdict": scan.verdict,
         "corrected": scan.corrected,
         "flagged": not EVERYDAY_FLAGS.issuperset(scan.outcome.flags),
         "unscaled": lacks_scale(scan),
     }
+
+
+def _status(scan: Scan) -> Status:
+    """A scan that `measure` left to `track`, or the reverse, is one that the page's Measure will do."""
+    is_left = scan.kind and scan.status == "skipped" and not scan.automatic.settings_hash
+    return "pending" if is_left else scan.status
+
+
+def _lacks_wall(results: Store, scan: Scan) -> bool:
+    """Whether no frame has a wall, though there is a scale. Frames are slow to read, so the flags are asked first."""
+    is_as_measured = not scan.corrected and scan.outcome is scan.seen
+    if scan.kind == "mri" or scan.reading or (is_as_measured and _WITHOUT_WALL.isdisjoint(scan.outcome.flags)):
+        return False
+    known, key = _walls_sought.setdefault(results, {}), (scan.id, scan.revision)
+    if key not in known:
+        known[key] = not lacks_scale(scan) and not any(frame.wall for frame in results.frames(scan))
+    return known[key]
 
 
 def lacks_scale(scan: Scan) -> bool:
@@ -69,7 +88,7 @@ def detail(results: Store, scan: Scan) -> JsonObject:
     [row] = rows(results, [scan])
     message = "" if row["status"] == "pending" else scan.outcome.message
     facts = row | {
-        "message": message and f"{scan.file}: {for_page(message)}",
+        "message": message and f"{scan.file}: {message}",
         "labels": {} if scan.reading else {name: getattr(labels, name) for name in LABELS},
         "has_trace": bool(scan.given.trace),
         "ruling": scan.ruling and {"reader": scan.ruling.reader, "reason": scan.ruling.reason},

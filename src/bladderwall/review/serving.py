@@ -19,15 +19,15 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import Response
 from numpy.typing import ArrayLike
 
-from bladderwall.errors import BladderwallError, ConflictError, QuestionError, UsageError
+from bladderwall.errors import BladderwallError, ConflictError, QuestionError, ScanError, UsageError
 from bladderwall.review.guard import Guard
-from bladderwall.review.wording import for_page, offer
 from bladderwall.scale import SCALE_SOURCES
-from bladderwall.vocabulary import GAPS, STATUSES, Flag
+from bladderwall.vocabulary import GAPS, STATUSES, Cause, Flag
 
 _STATIC = Path(__file__).parent / "static"
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 """Stated here, because the Windows registry often calls a script plain text, which browsers refuse to run."""
+_BUTTONS = {Cause.UNREACHABLE: "add-scans", Cause.CHANGED: "measure"}
 
 JsonObject: TypeAlias = dict[str, Any]
 
@@ -55,15 +55,11 @@ def page_app(page: str) -> FastAPI:
         return await static(page)
 
     @app.exception_handler(BladderwallError)
-    async def explain(_: Request, error: BladderwallError) -> Response:
-        if isinstance(error, QuestionError):
-            return answer({"detail": error.question, "yes": error.yes}, 400)
-        told = {"detail": for_page(str(error)), "offer": offer(error)}
-        return answer(told, 409 if isinstance(error, ConflictError) else 400)
-
     @app.exception_handler(OSError)
-    async def explain_system(_: Request, error: OSError) -> Response:
-        return answer({"detail": f"{error.filename}: {error.strerror}" if error.filename else str(error)}, 400)
+    async def explain(_: Request, error: BladderwallError | OSError) -> Response:
+        yes = error.yes if isinstance(error, QuestionError) else None
+        told = {"detail": said(error), "offer": offer(error), "yes": yes}
+        return answer(told, 409 if isinstance(error, ConflictError) else 400)
 
     @app.exception_handler(RequestValidationError)
     async def explain_value(_: Request, error: RequestValidationError) -> Response:
@@ -71,6 +67,18 @@ def page_app(page: str) -> FastAPI:
         return answer({"detail": f"{first['loc'][-1]}: {first['msg']}"}, 422)
 
     return app
+
+
+def said(error: BladderwallError | OSError) -> str:
+    """The cause, without any advice for the command line."""
+    if isinstance(error, BladderwallError):
+        return error.message
+    return f"{error.filename}: {error.strerror}" if error.filename else str(error)
+
+
+def offer(error: Exception) -> str | None:
+    """The page's command that mends an error."""
+    return _BUTTONS.get(error.cause) if isinstance(error, ScanError) else None
 
 
 @contextmanager

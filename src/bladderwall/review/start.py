@@ -21,7 +21,6 @@ from bladderwall.review import folders
 from bladderwall.review.app import review_app, running_task
 from bladderwall.review.recent import forget_study, recent_studies, remember_study
 from bladderwall.review.serving import answer, page_app
-from bladderwall.review.wording import for_page
 from bladderwall.version import __version__
 
 _api = APIRouter(prefix="/api")
@@ -187,7 +186,7 @@ def _quit(studies: Studies, sure: Annotated[bool, Body(embed=True)] = False) -> 
     try:
         studies.close()
     except BladderwallError as error:
-        return answer({"problem": for_page(str(error))})
+        return answer({"problem": error.message})
     finally:
         studies.quitting.set()
     return answer({"problem": ""})

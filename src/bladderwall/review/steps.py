@@ -5,8 +5,8 @@ from pydantic import BaseModel
 from bladderwall.corrections.steps import Step, Way
 from bladderwall.results.store import Store
 from bladderwall.review import scan_views
+from bladderwall.review.background import BackgroundTask
 from bladderwall.review.serving import JsonObject
-from bladderwall.review.tasks import BackgroundTask
 from bladderwall.vocabulary import Progress
 
 
@@ -31,7 +31,7 @@ def view(step: Step) -> JsonObject:
     elif layout and layout.slices and edit.place:
         time_point, index = edit.place
         place = {"index": time_point * layout.slices + index}
-        where += f", slice {index + 1}" + f" at time point {time_point + 1}" * (layout.frame_count > 1)
+        where += f", slice {index + 1}" + (f" at time point {time_point + 1}" if layout.frame_count > 1 else "")
     if len(step.scans) > 1:
         where = f"{len(step.scans)} scans"
     kept = f" It stays on {step.kept} more, which somebody has changed since." if step.kept else ""

@@ -13,7 +13,6 @@ from bladderwall.results.store import Store
 from bladderwall.review import scan_views
 from bladderwall.review.serving import JsonObject
 from bladderwall.review.tasks import REPORT, WORKBOOK
-from bladderwall.review.wording import for_page
 from bladderwall.tables import tables_of
 from bladderwall.tables.spreadsheet import Row
 from bladderwall.vocabulary import LABELS
@@ -24,8 +23,8 @@ _NUMBERS = (
     *("estimated_volume_ml", "estimated_residual_ml"),
 )
 _OF_PAIR = (
-    *("stage", "filling_ml", "width_mm", "length_mm", "depth_mm", "volume_ml"),
-    *("transverse_code", "sagittal_code"),
+    *("visit", "stage", "filling_ml", "width_mm", "length_mm", "depth_mm", "volume_ml"),
+    *("transverse_code", "sagittal_code", "message"),
 )
 
 
@@ -43,10 +42,7 @@ def subject(results: Store, name: str) -> JsonObject:
     tables = tables_of(results, cohort)
     return {
         "visits": _shown(tables["visits"].rows()),
-        "pairs": [
-            {column: row[column] for column in ("visit", *_OF_PAIR)} | {"message": for_page(str(row["message"] or ""))}
-            for row in tables["volumes"].rows()
-        ],
+        "pairs": [{column: row[column] for column in _OF_PAIR} for row in tables["volumes"].rows()],
         "scans": _labelled(results, cohort.scans),
     }
 

@@ -63,7 +63,8 @@ export class MriPanel {
     this.#showChoices();
     const problem = detail.status === "updating" && viewer.updates.stateOf(viewer.scan).problem;
     const stuck = `The correction is saved, but cannot be carried through: ${problem}. Track again, or undo it.`;
-    $("#study-note").textContent = problem ? stuck : (NOTES[detail.status] ?? "");
+    const cause = detail.status === "failed" ? ` ${detail.message}` : "";
+    $("#study-note").textContent = problem ? stuck : (NOTES[detail.status] ?? "") + cause;
     // The charts keep their room while they are empty, so that the picture stays still under the pointer.
     $("#study-charts").hidden = !detail.tracked;
     $("#study-charts").style.visibility = detail.study ? "" : "hidden";

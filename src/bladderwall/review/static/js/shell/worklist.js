@@ -150,7 +150,7 @@ export class Worklist {
       element("span", { className: "clipped path" }, element("bdi", {}, row.name)),
       element(
         "span",
-        { className: row.quality < 0.5 ? "warn" : "faint", title: "Its quality, as in files.csv" },
+        { className: row.quality < 0.5 ? "warn" : "faint", title: "How sure the automatic result is" },
         quality,
       ),
       element("span", { className: "note clipped" }, notes.filter(Boolean).join(" · ")),

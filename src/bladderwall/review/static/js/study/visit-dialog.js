@@ -44,7 +44,7 @@ export class VisitDialog {
   #stage(stage, scans, pairs) {
     const mm = (pair, name) => `${name} ${quantity(pair[`${name}_mm`], 0, "mm")}`;
     const lines = pairs.map((pair) => {
-      if (pair.volume_ml === null) return element("p", { className: "warn" }, sentence(pair.message));
+      if (pair.volume_ml === null) return element("p", { className: "warn" }, sentence(pair.message ?? ""));
       const diameters = ["width", "length", "depth"].map((name) => mm(pair, name)).join(", ");
       return element("p", {}, `${quantity(pair.volume_ml, 0, "ml")}: ${diameters}`);
     });
