@@ -1,20 +1,29 @@
-"""How quickly the review app answers, timed in Chromium on a results folder of simulated scans."""
+"""How quickly each screen of the review app answers, in Chromium, on a small and a large folder of simulated scans.
+
+Beside the time on the clock stands the processor time of the server and of the page, which other work hardly changes.
+"""
 
 import argparse
+import os
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
+import time
+from contextlib import contextmanager
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import cv2
 import numpy as np
+import psutil
 from playwright.sync_api import sync_playwright
 
 from bladderwall.batch.plan import Options
 from bladderwall.batch.run import run_batch
+from bladderwall.review.recent import remember_study
 from bladderwall.scale import Scale
 from bladderwall.simulation.files import save_ultrasound, save_volume
 from bladderwall.simulation.mri import simulate_study
@@ -23,6 +32,9 @@ from bladderwall.simulation.ultrasound import simulate_clip, simulate_still
 WIDTH, HEIGHT = 1068, 880
 FRAMES_PER_S = 30
 PEOPLE = 8
+OF_A_SUBJECT = [
+    ",".join(each) for each in product(("Baseline", "Week 12"), ("full", "voided"), ("transverse", "sagittal"))
+]
 
 # Runs in the page: the time from the next key, click or release until `holds` is true of a screen that is painted.
 TIME_UNTIL = """([event, holds]) => {
@@ -32,6 +44,14 @@ TIME_UNTIL = """([event, holds]) => {
     requestAnimationFrame(look);
   }, { once: true, capture: true }));
 }"""
+# Runs in each new page: the time from the start of its load until it shows a list, and until it shows a scan.
+TIME_LOAD = """window.shown = Object.fromEntries(["#recent li", "#rows li", "#name:not(:empty)"].map((selector) => [
+  selector,
+  new Promise((done) => {
+    const look = () => (document.querySelector(selector) ? done(performance.now()) : setTimeout(look, 5));
+    look();
+  }),
+]))"""
 WATCH_PLAYING = """async (seconds) => {
   const seen = [];
   for (const end = performance.now() + 1000 * seconds; performance.now() < end; ) {
@@ -61,11 +81,14 @@ def make_study(folder, stills, clip_s):
     scans = folder / "scans"
     scans.mkdir(parents=True)
     people = [full_size(simulate_still(seed)) for seed in range(PEOPLE)]
-    rows = ["file,subject,mm_per_pixel,start", "mri.nii.gz,mri,,start.nii.gz"]
+    rows = ["file,subject,visit,stage,view,mm_per_pixel,start", "mri.nii.gz,mri,,,,,start.nii.gz"]
     for number in range(stills):
         still, shift = people[number % PEOPLE], divmod(number // PEOPLE, 16)
         cv2.imwrite(str(scans / f"{number:04d}.jpg"), np.roll(still.pixels, shift, axis=(0, 1)))
-        rows.append(f'{number:04d}.jpg,s{number // 4},"{still.scale.x_mm:.4f},{still.scale.y_mm:.4f}",')
+        subject, place = divmod(number, len(OF_A_SUBJECT))
+        rows.append(
+            f'{number:04d}.jpg,s{subject},{OF_A_SUBJECT[place]},"{still.scale.x_mm:.4f},{still.scale.y_mm:.4f}",'
+        )
     frames = [full_size(frame) for frame in simulate_clip(0, frames=10)] * (clip_s * FRAMES_PER_S // 10)
     save_ultrasound(scans / "clip.dcm", frames, frame_time_s=1 / FRAMES_PER_S)
     study = simulate_study(0, time_points=8, size=160, slices=26)
@@ -77,113 +100,177 @@ def make_study(folder, stills, clip_s):
     run_batch([scans], folder / "out", Options(manifest=folder / "manifest.csv"))
 
 
-def timed_ms(page, event, holds, act):
-    page.evaluate(TIME_UNTIL, [event, f"() => {holds}"])
-    act()
-    return page.evaluate("timed")
+class Timer:
+    """Works one page, and prints a line for each thing that it times."""
+
+    def __init__(self, page, server):
+        self.page, self._server = page, psutil.Process(server.pid)
+        self._tools = page.context.new_cdp_session(page)
+        self._tools.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+    @contextmanager
+    def line(self, what, target_ms, *, loads=False):
+        """The block adds its times to the list that it is given. A page that `loads` counts its work from zero."""
+        times_ms, before = [], self._busy_ms()
+        yield times_ms
+        server_ms, page_ms = (self._busy_ms() - before * (1, not loads)) / (
+            len(times_ms),
+            1 if loads else len(times_ms),
+        )
+        middle, worst = statistics.median(times_ms), max(times_ms)
+        print(
+            f"{what:<28}{middle:7.0f}{worst:7.0f}{target_ms:7}{len(times_ms):6}{server_ms:8.0f}{page_ms:6.0f}",
+            flush=True,
+        )
+
+    def until(self, event, holds, act):
+        self.page.evaluate(TIME_UNTIL, [event, f"() => {holds}"])
+        act()
+        return self.page.evaluate("timed")
+
+    def click_until(self, button, shown):
+        holds = f'document.querySelector("{shown}")?.checkVisibility()'
+        return self.until("click", holds, self.page.locator(button).first.click)
+
+    def key_until_changed(self, key, selector):
+        holds = f'document.querySelector("{selector}").textContent !== "{self.page.text_content(selector)}"'
+        return self.until("keydown", holds, lambda: self.page.keyboard.press(key))
+
+    def open_scan(self, name):
+        self.page.get_by_label("Search").fill(name)
+        holds = f'document.querySelector("#name").textContent.includes("{name}")'
+        return self.until("keydown", holds, lambda: self.page.keyboard.press("Enter"))
+
+    def _busy_ms(self):
+        metrics = {each["name"]: each["value"] for each in self._tools.send("Performance.getMetrics")["metrics"]}
+        return 1000 * np.array([sum(self._server.cpu_times()[:2]), metrics["TaskDuration"]])
 
 
-def open_list_ms(page, link):
-    """From the start of a page load to the list on the screen, for a reader who has signed in."""
-    page.goto(link)
-    page.get_by_label("Your name or initials").fill("benchmark")
-    page.keyboard.press("Enter")
-    page.wait_for_selector("#sections")
-    page.add_init_script("""window.listed = new Promise((done) => {
-      const look = () => document.querySelector("#rows li") ? done(performance.now()) : requestAnimationFrame(look);
-      look();
-    })""")
-    times = []
-    for _ in range(5):
-        page.reload()
-        times.append(page.evaluate("listed"))
-        page.wait_for_selector("#sections")
-    return times
+def time_opening(timer, link):
+    page = timer.page
+    page.add_init_script(TIME_LOAD)
+    with timer.line("The start page", 1000, loads=True) as times:
+        page.goto(link)
+        times.append(page.evaluate("shown['#recent li']"))
+    with timer.line("A study asks who is reading", 1000, loads=True) as times:
+        started = time.perf_counter()
+        page.locator("#recent button").first.click()
+        page.get_by_label("Your name or initials").fill("benchmark")
+        times.append(1000 * (time.perf_counter() - started))
+    with timer.line("Its list and first scan", 1000) as times:
+        times.append(timer.key_until_changed("Enter", "#name"))
+    with timer.line("The list, on a reload", 1000, loads=True) as times:
+        for _ in range(3):
+            page.reload()
+            times.append(page.evaluate("shown['#rows li']"))
+            page.evaluate("shown['#name:not(:empty)']")
 
 
-def open_scan(page, name):
-    page.get_by_label("Search").fill(name)
-    page.keyboard.press("Enter")
-    page.locator("#name", has_text=name).wait_for()
+def time_study(timer, when):
+    with timer.line(f"Study, {when}", 1000) as times:
+        timer.page.evaluate("document.querySelector('#subjects').replaceChildren()")
+        times.append(timer.click_until("#bar [data-command=study]", "#subjects .visit"))
 
 
-def next_scan_ms(page, key, count):
+def time_visit_and_labels(timer):
+    with timer.line("One visit", 1000) as times:
+        times.append(timer.click_until("#subjects tr:last-child .visit", "#visit figure"))
+    timer.page.keyboard.press("Escape")
+    with timer.line("Label scans", 1000) as times:
+        times.append(timer.click_until("#show-labels", "#label-rows tr"))
+
+
+def time_stills(timer, what, key, count):
     """A reader who takes most of a second over each scan. The page accepts none that it has only just shown."""
-    times = []
-    for _ in range(count):
-        page.wait_for_timeout(800)
-        changed = f'document.querySelector("#name").textContent !== "{page.text_content("#name")}"'
-        times.append(timed_ms(page, "keydown", changed, lambda: page.keyboard.press(key)))
-    return times
+    with timer.line(what, 100) as times:
+        for _ in range(count):
+            timer.page.wait_for_timeout(800)
+            times.append(timer.key_until_changed(key, "#name"))
 
 
-def playing(page, clip_s):
-    """The rate at which the clip advances, and the share of its frames that reach the screen."""
-    open_scan(page, "clip.dcm")
+def time_clip(timer, clip_s):
+    page = timer.page
+    with timer.line("A clip opens", 500) as times:
+        times.append(timer.open_scan("clip.dcm"))
     page.get_by_label("Frame", exact=True).fill("0")
     page.wait_for_timeout(500)
     page.keyboard.press(" ")
     frames, times_s = np.array(page.evaluate(WATCH_PLAYING, 0.9 * clip_s)).T
     page.keyboard.press(" ")
     advanced = (np.diff(frames) % (clip_s * FRAMES_PER_S)).sum()
-    return advanced / np.ptp(times_s), (len(frames) - 1) / advanced
+    rate, share = advanced / np.ptp(times_s), (len(frames) - 1) / advanced
+    print(f"It plays at {rate:.1f} of {FRAMES_PER_S} frames/s, and {share:.0%} of them are shown")
 
 
-def spreading_ms(page, count):
-    """From letting go of the outline to its new lines on the screen. The rest of the study follows later."""
-    open_scan(page, "mri.nii.gz")
-    times = []
-    for _ in range(count):
-        page.keyboard.press("ArrowRight")
-        page.wait_for_selector("#tracking", state="hidden")
-        page.wait_for_timeout(1500)
-        x, y = page.evaluate(ON_THE_OUTLINE)
-        page.mouse.move(x, y)
-        page.mouse.down()
-        page.mouse.move(x, y + 20, steps=2)
-        saved = f'document.querySelectorAll("#history li").length > {page.locator("#history li").count()}'
-        times.append(timed_ms(page, "pointerup", saved, page.mouse.up))
-    return times
+def time_mri(timer):
+    with timer.line("An MRI study opens", 500) as times:
+        times.append(timer.open_scan("mri.nii.gz"))
+    with timer.line("The next slice", 100) as times:
+        times += [timer.key_until_changed(key, "#position") for key in ["ArrowUp"] * 3 + ["ArrowDown"] * 3]
 
 
-def show(what, times_ms, target_ms):
-    middle, worst = statistics.median(times_ms), max(times_ms)
-    print(f"{what:<28} median {middle:5.0f} ms, worst of {len(times_ms):2d} {worst:5.0f} ms   target {target_ms} ms")
+def time_mri_corrections(timer):
+    """Each is timed to its new lines on the screen. The processor's times include the rest of the study."""
+    page = timer.page
+    timer.open_scan("mri.nii.gz")
+    with timer.line("An MRI correction", 500) as times:
+        for _ in range(3):
+            timer.key_until_changed("ArrowRight", "#position")
+            page.wait_for_timeout(1500)
+            x, y = page.evaluate(ON_THE_OUTLINE)
+            page.mouse.move(x, y)
+            page.mouse.down()
+            page.mouse.move(x, y + 20, steps=2)
+            saved = f'document.querySelectorAll("#history li").length > {page.locator("#history li").count()}'
+            times.append(timer.until("pointerup", saved, page.mouse.up))
+            page.wait_for_selector("#tracking", state="hidden")
+
+
+def time_screens(page, scans, clip_s):
+    command = [sys.executable, "-m", "bladderwall", "review", "--no-browser"]
+    started = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
+        try:
+            timer = Timer(page, server)
+            print(f"\n{f'{scans:,} scans, in ms':<28} median  worst target times  server  page")
+            with timer.line("The command gives its link", 1000) as times:
+                link = server.stdout.readline().strip()
+                times.append(1000 * (time.perf_counter() - started))
+            time_opening(timer, link)
+            time_study(timer, "with current tables")
+            time_visit_and_labels(timer)
+            page.keyboard.press("Escape")
+            time_clip(timer, clip_s)
+            time_mri(timer)
+            timer.open_scan(".jpg")
+            time_stills(timer, "The next still", "n", min(10, scans // 3))
+            time_stills(timer, "Accept, and the next still", "a", min(10, scans // 3))
+            time_study(timer, "just after an edit")
+            page.keyboard.press("Escape")
+            time_mri_corrections(timer)
+        finally:
+            server.kill()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scans", type=int, default=1000)
+    parser.add_argument("--scans", type=int, nargs="+", default=[18, 1000], help="the size of each folder")
     parser.add_argument("--clip-s", type=int, default=5)
-    parser.add_argument("--keep", type=Path, help="make the study here, or use the one that is here")
+    parser.add_argument("--keep", type=Path, help="make the folders here, or use those that are here")
     options = parser.parse_args()
     chromium = shutil.which("chromium") or shutil.which("chromium-browser") or sys.exit("chromium is not on PATH")
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = options.keep or Path(scratch)
-        if not (folder / "out").exists():
-            make_study(folder, options.scans - 2, options.clip_s)
-        out = shutil.copytree(folder / "out", Path(scratch) / "reviewed")
-        command = [sys.executable, "-m", "bladderwall", "review", out, "--no-browser"]
-        with (
-            subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server,
-            sync_playwright() as playwright,
-        ):
-            try:
-                browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
-                page = browser.new_page(viewport={"width": 1440, "height": 860})
+    print(f"Ultrasound of {WIDTH} x {HEIGHT} px. `server` and `page` are processor times.")
+    with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
+        os.environ["XDG_STATE_HOME"] = scratch  # the start page lists these folders, and not the user's own
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+        for scans in options.scans:
+            folder = (options.keep or Path(scratch)) / str(scans)
+            if not (folder / "out").exists():
+                make_study(folder, scans - 2, options.clip_s)
+            remember_study(shutil.copytree(folder / "out", Path(scratch) / f"reviewed-{scans}"))
+            with browser.new_page(viewport={"width": 1440, "height": 860}) as page:
                 page.set_default_timeout(120_000)
-                opening_ms = open_list_ms(page, server.stdout.readline().strip())
-                print(f"{page.text_content('#progress-text').split()[2]} scans, ultrasound of {WIDTH} x {HEIGHT} px")
-                show("The list opens", opening_ms, 1000)
-                open_scan(page, ".jpg")
-                steps = min(20, options.scans // 3)
-                show("Next scan", next_scan_ms(page, "n", steps), 100)
-                show("Accept, save and next scan", next_scan_ms(page, "a", steps), 100)
-                rate, share = playing(page, options.clip_s)
-                print(f"{'A clip plays':<28} {rate:.1f} frames/s, {share:.0%} of them shown   target {FRAMES_PER_S}")
-                show("An MRI correction answers", spreading_ms(page, 5), 500)
-            finally:
-                server.kill()
+                time_screens(page, scans, options.clip_s)
 
 
 if __name__ == "__main__":
