@@ -59,6 +59,6 @@ def measured_again(
             raise
         finished = Finished(Outcome.of_error(error))  # undoing the choice of a series leaves the exam waiting for one
     if start and finished.outcome.status == "failed":
-        raise ScanError(finished.outcome.message, finished.outcome.cause or Cause.OTHER)
+        raise ScanError(finished.outcome.message, finished.outcome.cause or Cause.OTHER, advice=finished.outcome.advice)
     with results.changing():
         yield NewResult(results, method, replace(finished, frames=(*frames, *finished.frames)))

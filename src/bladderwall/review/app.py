@@ -72,7 +72,7 @@ def review_app(results: Store, *, blind_only: bool = False) -> Iterator[FastAPI]
         app.include_router(routes)
     background = Background(partial(refresh, results))
     finisher = Finisher(results, background)
-    app.state.study = OpenStudy(results, blind_only, background, finisher)
+    app.state.study = OpenStudy(results, blind_only, background, finisher, study_views.Visits(results))
     app.state.network = network.Network(results, background)
     if results.setting(REDRAW, bool) or not all(is_current(results.folder / name) for name in _TABLE_FILES):
         background.refresh_soon()
@@ -111,7 +111,7 @@ def _scans(caller: Caller) -> Response:
 
 @_api.get("/cohort")
 def _cohort(caller: Sighted) -> Response:
-    return answer(study_views.visits(caller.results))
+    return answer(caller.study.visits.rows())
 
 
 @_api.get("/cohort/subject")

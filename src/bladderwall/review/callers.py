@@ -14,6 +14,7 @@ from bladderwall.review.background import Background
 from bladderwall.review.blinding import nameless
 from bladderwall.review.finisher import Finisher
 from bladderwall.review.serving import JsonObject
+from bladderwall.review.study_views import Visits
 from bladderwall.review.ultrasound_views import FrameReader
 
 
@@ -25,6 +26,7 @@ class OpenStudy:
     blind_only: bool
     background: Background
     finisher: Finisher
+    visits: Visits
     frames: FrameReader = field(default_factory=FrameReader)
     progress: dict[int, JsonObject] = field(default_factory=dict)
     """Of the edits that are being saved, by scan."""

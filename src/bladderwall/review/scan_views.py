@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 from bladderwall.cohort.model import labels_in_study
 from bladderwall.reading.ordering import natural_key
 from bladderwall.results.records import Reading, Scan
+from bladderwall.results.sent import outdated_in_pacs
 from bladderwall.results.store import Store
 from bladderwall.review import blinding, mri_views, ultrasound_views
 from bladderwall.review.serving import JsonObject
@@ -90,6 +91,7 @@ def detail(results: Store, scan: Scan) -> JsonObject:
     facts = row | {
         "message": message and f"{scan.file}: {message}",
         "labels": {} if scan.reading else {name: getattr(labels, name) for name in LABELS},
+        "outdated_in": outdated_in_pacs(results, [scan]).get(scan.file, []),
         "has_trace": bool(scan.given.trace),
         "ruling": scan.ruling and {"reader": scan.ruling.reader, "reason": scan.ruling.reason},
         "history": [{"reader": edit.reader, "action": edit.action, "time": edit.time} for edit in scan.edits],

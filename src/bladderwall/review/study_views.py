@@ -1,10 +1,14 @@
 """What the page is told of the whole study: each subject's visits, the labels of all scans, and what is written."""
 
+import threading
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from itertools import groupby
 
 from bladderwall.cohort import harmless
-from bladderwall.cohort.model import Cohort
+from bladderwall.cohort.model import Cohort, Subject
 from bladderwall.cohort.suggestions import suggest
+from bladderwall.errors import BladderwallError
 from bladderwall.reading.ordering import natural_key
 from bladderwall.reading.tables import InputRow, read_table
 from bladderwall.results.folder import is_current
@@ -13,7 +17,7 @@ from bladderwall.results.store import Store
 from bladderwall.review import scan_views
 from bladderwall.review.serving import JsonObject
 from bladderwall.review.tasks import REPORT, WORKBOOK
-from bladderwall.tables import tables_of
+from bladderwall.tables import FORMULA_SETTING, tables_of
 from bladderwall.tables.spreadsheet import Row
 from bladderwall.vocabulary import LABELS
 
@@ -28,12 +32,51 @@ _OF_PAIR = (
 )
 
 
-def visits(results: Store) -> list[Row]:
-    """Read from visits.csv while that is current, since working it out takes seconds in a large study."""
-    path = results.folder / "visits.csv"
-    if is_current(path) and (table := read_table(path, required=("subject",))).columns.count("visit_order"):
-        return [_as_written(row) for row in table.rows]
-    return _shown(tables_of(results, Cohort.of(results))["visits"].rows())
+class Visits:
+    """The Study screen's rows. Working them all out takes seconds in a large study, so each subject's are kept.
+
+    They come from visits.csv while that is current, and are worked out only for a subject who has changed since.
+    """
+
+    def __init__(self, results: Store) -> None:
+        self._results, self._lock = results, threading.Lock()
+        self._known: dict[str, tuple[object, list[Row]]] = {}
+        """For each subject, all that their rows follow from, and those rows."""
+        self._take_written()
+
+    def rows(self) -> list[Row]:
+        with self._lock:
+            self._take_written()
+            cohort, states = self._states()
+            if changed := [name for name, state in states.items() if self._known.get(name, (None,))[0] != state]:
+                self._keep(states, _shown(tables_of(self._results, cohort.narrowed(changed))["visits"].rows()))
+            return [row for name in states for row in self._known[name][1]]
+
+    def _take_written(self) -> None:
+        path, generation = self._results.folder / "visits.csv", self._results.generation
+        with suppress(BladderwallError, OSError, ValueError):  # it is of another release, or a spreadsheet has saved it
+            if is_current(path):
+                rows = [_as_written(row) for row in read_table(path, required=(*_TEXTS, *_NUMBERS)).rows]
+                _, states = self._states()
+                if self._results.generation == generation:
+                    self._keep(states, rows)
+
+    def _states(self) -> tuple[Cohort, dict[str, object]]:
+        formula, cohort = self._results.setting(FORMULA_SETTING, str), Cohort.of(self._results)
+        return cohort, {each.name: (formula, each.groups, [*each.visits], _stamps(each)) for each in cohort.subjects}
+
+    def _keep(self, states: dict[str, object], rows: Iterable[Row]) -> None:
+        for name, own in groupby(sorted(rows, key=_subject_of), _subject_of):
+            self._known[name] = states.get(name), list(own)
+
+
+def _subject_of(row: Row) -> str:
+    return str(row["subject"])
+
+
+def _stamps(of: Subject) -> list[object]:
+    """An MRI correction that is carried through gets new values without a new revision."""
+    return [(scan.id, scan.revision, scan.labels, scan.last_whole_values) for scan in of.scans]
 
 
 def subject(results: Store, name: str) -> JsonObject:

@@ -7,13 +7,16 @@ import { flagText, sentence, spaced } from "../wording.js";
 const labels = $("#labels");
 
 export function showScan(detail) {
-  const { name, code, verdict, ruling, history } = detail;
+  const { name, code, verdict, ruling, history, outdated_in: outdatedIn } = detail;
   $("#name").textContent = name;
   $("#code").textContent = code === name ? "" : `${code} ·`;
   Object.assign($("#given"), { hidden: !detail.given, textContent: detail.given?.text ?? "" });
   const reason = ruling?.reason ? `: ${ruling.reason}` : "";
   const text = ruling ? `${sentence(verdict)} by ${ruling.reader}${reason}` : "Not reviewed";
   Object.assign($("#verdict"), { className: verdict, textContent: text });
+  const held = `Earlier results of this scan are in ${outdatedIn.join(" and ")}.`;
+  const wayOut = "Delete them there, and send the scan again once it is accepted.";
+  Object.assign($("#outdated-in"), { hidden: !outdatedIn.length, textContent: `${held} ${wayOut}` });
   $("#history-section").hidden = !history.length && !detail.can_redo;
   $("#history").replaceChildren(...history.toReversed().map(historyLine));
   for (const field of labels.elements) {

@@ -177,6 +177,8 @@ export class Workspace {
     const show = { label: "Show", run: () => (this.results.show(), this.results.tell(task)) };
     const action = task.file ? show : offered(task.offer);
     if (task.changes_scans) await this.#catchUp();
+    const { scan } = this.stage;
+    if (scan?.detail.outdated_in.length && !scan.isSaving) await scan.reload().catch(complain); // it may have been sent
     if (![this.network, this.study, this.results].some((dialog) => dialog.tell(task))) toast(sentence(task.message), { problem, action });
   }
 
