@@ -1,6 +1,7 @@
 """Labels that a scan's path hints at. They are offered to a reader, and never applied unasked."""
 
 import re
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 from bladderwall.cohort.harmless import is_harmless
@@ -38,6 +39,7 @@ def names_nobody(folder: str) -> bool:
     return is_harmless(folder, words_only=True) or bool(_NOBODY.fullmatch(folder))
 
 
+@lru_cache(maxsize=2**15)
 def _meaning(words: str) -> dict[str, str]:
     if _SUBJECT.fullmatch(words):
         return {"subject": words.upper() if words[1:].isdecimal() else words}
