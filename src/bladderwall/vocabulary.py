@@ -102,6 +102,11 @@ class Flag(StrEnum):
     FRONT_WALL_ONLY = "front_wall_only", "Only the front wall is in view, so the area is not the bladder's"
     NO_WALL = "no_wall", "The wall could not be made out"
     TEXT_ON_WALL = "text_on_wall", "Lettering lies on the front wall, so there is no thickness"
+    LINE_IN_LUMEN = (
+        "line_in_lumen",
+        "A line as bright as the wall runs just inside the outline, which may have taken in dark muscle",
+        "Look at it in `review`",
+    )
     WALL_AT_LIMIT = "wall_at_limit", "The search for the wall ended at its own limit, so there is no thickness"
     WALL_UNCERTAIN = "wall_uncertain", "The wall's thickness is uncertain by more than 0.5 mm"
     LAYERS_UNRESOLVED = "layers_unresolved", "The wall's layers are not resolved, so there is no detrusor thickness"
@@ -261,7 +266,14 @@ class Flag(StrEnum):
 EVERYDAY_FLAGS = frozenset({Flag.LAYERS_UNRESOLVED, Flag.FRONT_WALL_ONLY, Flag.MERGED_SERIES, Flag.STARTS_UNSTEADY})
 """These tell how a scan was taken, and are no reason to look at it sooner."""
 WALL_FLAGS = frozenset(
-    {Flag.NO_WALL, Flag.TEXT_ON_WALL, Flag.WALL_AT_LIMIT, Flag.WALL_UNCERTAIN, Flag.LAYERS_UNRESOLVED}
+    {
+        Flag.NO_WALL,
+        Flag.TEXT_ON_WALL,
+        Flag.LINE_IN_LUMEN,
+        Flag.WALL_AT_LIMIT,
+        Flag.WALL_UNCERTAIN,
+        Flag.LAYERS_UNRESOLVED,
+    }
 )
 """These belong to one measurement of the wall, and go when it is replaced."""
 
