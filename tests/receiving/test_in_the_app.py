@@ -15,8 +15,7 @@ from bladderwall.review.serving import serving
 
 @pytest.fixture(autouse=True)
 def own_folders(tmp_path, monkeypatch):
-    for module in (network, recent):
-        monkeypatch.setattr(module, "user_state_path", lambda *_, **__: tmp_path / "state")
+    monkeypatch.setattr(recent, "user_state_path", lambda *_, **__: tmp_path / "state")
 
 
 def test_from_the_start_page_to_a_pacs_with_no_terminal(tmp_path, new_page):
@@ -63,6 +62,11 @@ def test_from_the_start_page_to_a_pacs_with_no_terminal(tmp_path, new_page):
 
         page.reload()
         reader.sees("#name", "still-")
+        expect(page.locator("#outdated-in")).to_be_hidden()
+        with reader.saving():
+            reader.press("Control+z")
+        reader.sees("#outdated-in", f"PACS@{HERE}:{pacs.port}")
+        assert cut_off(page) == []
         reader.button("Scanner and PACS")
         expect(dialog.get_by_label("Port", exact=True)).to_have_value(str(port))
         reader.button("Start receiving")
