@@ -44,14 +44,20 @@ def test_two_lines_are_as_cheap_as_brute_force(seed, min_gap, extra, moves):
     assert pair_cost(first, second, upper, lower, moves) == pytest.approx(best, abs=1e-5)
 
 
+@given(seeds, st.integers(1, 5), st.builds(PairMoves, penalties, penalties, penalties, penalties))
+def test_rows_that_the_second_line_cannot_take_can_be_left_out(seed, gap, moves):
+    first, second = np.random.default_rng(seed).random((2, 6, 9), np.float32)
+    whole = search_pair(first, second, moves, min_gap=gap, max_gap=6)
+    upper, lower = search_pair(first, second[:, gap:], moves, min_gap=0, max_gap=6 - gap)
+    assert np.array_equal((upper, lower + gap), whole)
+
+
 @given(seeds)
 def test_closed_lines_end_where_they_began(seed):
-    first, second = np.random.default_rng(seed).random((2, 30, 25), np.float32)
+    costs = np.random.default_rng(seed).random((30, 25), np.float32)
     spiral = np.abs(np.arange(25) - np.linspace(0, 20, 30)[:, None])
-    line = search_line(first + spiral, Moves(reach=2), closed=True)
+    line = search_line(costs + spiral, Moves(reach=2), closed=True)
     assert abs(line[0] - line[-1]) <= 2
-    for line in search_pair(first + spiral, second, PairMoves(), min_gap=1, max_gap=4, closed=True):
-        assert np.abs(line - np.roll(line, 1)).max() <= 1
 
 
 def test_a_gap_that_cannot_fit_is_refused():

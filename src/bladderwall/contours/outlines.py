@@ -51,9 +51,7 @@ def resample(points: PointsN2, count: int, *, closed: bool = True) -> PointsN2:
     path = np.vstack([points, points[:1]]) if closed else points
     along = np.concatenate([[0], np.cumsum(np.hypot(*np.diff(path, axis=0).T))])
     steps = np.linspace(0, along[-1], count, endpoint=not closed)
-    return np.column_stack([np.interp(steps, along, path[:, 0]), np.interp(steps, along, path[:, 1])]).astype(
-        np.float32
-    )
+    return np.column_stack([np.interp(steps, along, axis) for axis in path.T]).astype(np.float32)
 
 
 def outward_normals(outline: PointsN2) -> PointsN2:

@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-
-from bladderwall.compiled import compiled
 
 CostsCR = NDArray[np.float32]
 Rows = NDArray[np.int64]
+
+_BARRED = 1e20
+"""The cost of a node that no line may take. Infinity cannot be multiplied by zero."""
 
 
 @dataclass(frozen=True)
@@ -48,91 +50,60 @@ class PairMoves:
 
 def search_line(costs: CostsCR, moves: Moves, *, closed: bool = False) -> Rows:
     """The cheapest line's row in each column. A closed line ends within reach of where it began."""
-    costs = np.ascontiguousarray(costs, np.float32)
-    steps = np.abs(np.arange(-moves.reach, moves.reach + 1))
-    factors, tolls = 1.0 + moves.factor * steps, float(moves.toll) * steps
+    steps = np.abs(np.arange(-moves.reach, moves.reach + 1))[None]
+
+    def search(nodes: CostsCR) -> Rows:
+        return _cheapest_path(nodes[:, None].astype(np.float64), 1.0 + moves.factor * steps, moves.toll * steps)[1]
+
     if not closed:
-        return _line(costs, factors, tolls)
+        return search(costs)
     # A line that has already gone round once has forgotten its start, so its row there is the one to close on.
-    seam = _line(np.concatenate([costs, costs]), factors, tolls)[len(costs)]
+    seam = search(np.concatenate([costs, costs]))[len(costs)]
     pinned = np.concatenate([costs, costs[:1]])
-    pinned[np.ix_([0, -1], np.arange(costs.shape[1]) != seam)] = np.inf
-    return _line(pinned, factors, tolls)[:-1]
+    pinned[np.ix_([0, -1], np.arange(costs.shape[1]) != seam)] = _BARRED
+    return search(pinned)[:-1]
 
 
-def search_pair(
-    first: CostsCR, second: CostsCR, moves: PairMoves, *, min_gap: int, max_gap: int, closed: bool = False
-) -> tuple[Rows, Rows]:
-    """The cheapest two lines, the second lying from `min_gap` to `max_gap` rows beyond the first."""
-    first, second = np.ascontiguousarray(first, np.float32), np.ascontiguousarray(second, np.float32)
-    max_gap = min(max_gap, first.shape[1] - 1)
-    if not 0 <= min_gap <= max_gap:
+def search_pair(first: CostsCR, second: CostsCR, moves: PairMoves, *, min_gap: int, max_gap: int) -> tuple[Rows, Rows]:
+    """The cheapest two lines, the second's row being from `min_gap` to `max_gap` more than the first's."""
+    gaps = np.arange(second.shape[1]) - np.arange(first.shape[1])[:, None]
+    barred = (gaps < min_gap) | (gaps > max_gap)
+    if barred.all():
         raise ValueError(f"no two lines {min_gap} to {max_gap} rows apart fit in {first.shape[1]} rows")
-    factors, tolls = moves.tables
-    if not closed:
-        return _pair(first, second, factors, tolls, min_gap, max_gap)
-    count = len(first)
-    twice = _pair(np.tile(first, (2, 1)), np.tile(second, (2, 1)), factors, tolls, min_gap, max_gap)
-    pinned = [np.concatenate([costs, costs[:1]]) for costs in (first, second)]
-    for costs, rows in zip(pinned, twice, strict=True):
-        costs[np.ix_([0, -1], np.arange(costs.shape[1]) != rows[count])] = np.inf
-    upper, lower = _pair(pinned[0], pinned[1], factors, tolls, min_gap, max_gap)
-    return upper[:-1], lower[:-1]
+    nodes = first[:, :, None] + second[:, None]
+    nodes += barred * np.float32(_BARRED)
+    return _cheapest_path(nodes, *moves.tables)
 
 
-@compiled
-def _line(costs: CostsCR, factors: NDArray[np.float64], tolls: NDArray[np.float64]) -> Rows:
-    columns, rows = costs.shape
-    reach = len(factors) // 2
-    total = np.empty((columns, rows))
-    came_from = np.zeros((columns, rows), np.int64)
-    for column in range(columns):
-        for row in range(rows):
-            best = np.inf if column else costs[0, row]
-            for before in range(max(0, row - reach), min(rows, row + reach + 1) if column else 0):
-                move = before - row + reach
-                cost = total[column - 1, before] + costs[column, row] * factors[move] + tolls[move]
-                if cost < best:
-                    best, came_from[column, row] = cost, before
-            total[column, row] = best
-    line = np.zeros(columns, np.int64)
-    line[-1] = np.argmin(total[-1])
-    for column in range(columns - 1, 0, -1):
-        line[column - 1] = came_from[column, line[column]]
-    return line
-
-
-@compiled
-def _pair(
-    first: CostsCR, second: CostsCR, factors: CostsCR, tolls: CostsCR, min_gap: int, max_gap: int
+def _cheapest_path(
+    nodes: NDArray[np.floating], factors: NDArray[np.floating], tolls: NDArray[np.number]
 ) -> tuple[Rows, Rows]:
-    columns, rows = first.shape
-    gaps = max_gap - min_gap + 1
-    # Indexed [column, gap - min_gap + 2, row + 1]: the border of infinity spares the inner loop every test.
-    total = np.full((columns, gaps + 4, rows + 2), np.inf, np.float32)
-    for column in range(columns):
-        for gap in range(gaps):
-            count = rows - gap - min_gap
-            upper, lower, best = first[column], second[column, gap + min_gap :], total[column, gap + 2, 1:]
-            if column == 0:
-                for row in range(count):
-                    best[row] = upper[row] + lower[row]
-                continue
-            for a in range(3):
-                for b in range(3):
-                    before, factor, toll = total[column - 1, gap + 2 + b - a, a:], factors[a, b], tolls[a, b]
-                    for row in range(count):
-                        best[row] = min(best[row], before[row] + (upper[row] + lower[row]) * factor + toll)
-    uppers, lowers = np.zeros(columns, np.int64), np.zeros(columns, np.int64)
-    gap, row = divmod(int(np.argmin(total[-1])), rows + 2)
-    for column in range(columns - 1, -1, -1):
-        uppers[column], lowers[column] = row - 1, row - 3 + gap + min_gap
-        node = first[column, uppers[column]] + second[column, lowers[column]]
-        cheapest, best_gap, best_row = np.inf, gap, row
-        for a in range(3 if column else 0):
-            for b in range(3):
-                cost = total[column - 1, gap + b - a, row + a - 1] + node * factors[a, b] + tolls[a, b]
-                if cost < cheapest:
-                    cheapest, best_gap, best_row = cost, gap + b - a, row + a - 1
-        gap, row = best_gap, best_row
-    return uppers, lowers
+    """Through one node of each column's grid. `factors` and `tolls` are laid out like the nodes round the one reached.
+
+    The grids have a barred border and are flattened, so that each column takes a few long runs of arithmetic.
+    """
+    (columns, height, width), (down, across) = nodes.shape, (size // 2 for size in factors.shape)
+    stride = width + 2 * across
+    grids = np.full((columns, height + 2 * down + 1, stride), _BARRED, nodes.dtype)
+    grids[:, down : down + height, across : across + width] = nodes
+    flat, count = grids.reshape(columns, -1), height * stride
+    totals = flat[:, down * stride + across :][:, :count]
+    # For each column, move and node, the total at the node that the move comes from. It is a view of `totals`.
+    origins = sliding_window_view(sliding_window_view(flat, count, axis=1), 2 * across + 1, axis=1)
+    origins = origins[:, : 2 * down * stride + 1 : stride].swapaxes(2, 3)
+    surcharges = (factors - 1)[..., None] if (factors != 1).any() else None
+    own = totals.copy() if surcharges is not None else totals
+    every_toll = np.repeat(tolls[..., None].astype(nodes.dtype), count, axis=2)
+    for column in range(1, columns):
+        arriving = origins[column - 1] + every_toll
+        if surcharges is not None:
+            arriving += surcharges * own[column]
+        totals[column] += np.minimum.reduce(arriving, axis=(0, 1))
+    path = [int(totals[-1].argmin())]
+    for column in range(columns - 1, 0, -1):
+        arriving = origins[column - 1, :, :, path[-1]] + tolls
+        if surcharges is not None:
+            arriving += surcharges[..., 0] * own[column, path[-1]]
+        step_down, step_across = divmod(int(arriving.argmin()), 2 * across + 1)
+        path.append(path[-1] + (step_down - down) * stride + step_across - across)
+    return np.divmod(np.array(path[::-1], np.int64), stride)

@@ -21,7 +21,7 @@ from bladderwall.ultrasound.scene import SceneChange, SceneWatcher
 from bladderwall.ultrasound.strip import Strip, StripRC
 from bladderwall.ultrasound.strip_pool import StripPool
 from bladderwall.ultrasound.upright import Upright
-from bladderwall.ultrasound.wall import WallFollower
+from bladderwall.ultrasound.wall_follower import WallFollower
 from bladderwall.vocabulary import Cause, Flag
 
 A = TypeVar("A")

@@ -1,11 +1,12 @@
 """Averages the straightened wall over the last frames of a clip, so that speckle and passing echoes fade."""
 
 import math
+from functools import cache
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from bladderwall.compiled import compiled
 from bladderwall.scale import Scale
 from bladderwall.scans import GreyHW, PointsN2
 from bladderwall.ultrasound.scene import SceneChange
@@ -56,7 +57,6 @@ class StripPool:
         return strip, grey
 
 
-@compiled
 def _blend(
     grey: StripRC, frames: NDArray[np.float32], past: StripRC, past_frames: NDArray[np.float32], offset: int
 ) -> None:
@@ -65,43 +65,31 @@ def _blend(
     Each column moves by whole rows, since interpolating again and again would blur the wall.
     """
     first, stop = max(0, -offset), min(grey.shape[1], past.shape[1] - offset)
-    new, old = _centred(grey[:, first:stop]), _centred(past[:, first + offset : stop + offset])
-    columns, shifts = new.shape[1], 2 * _REACH_ROWS + 1
-    # Sums of squares and of differences down each column: the last row for no comparison, the others for each shift.
-    sums = np.zeros((shifts + 1, columns), np.float32)
-    for row in range(_REACH_ROWS, ROWS - _REACH_ROWS):
-        for column in range(columns):
-            sums[shifts, column] += new[row, column] ** 2 + old[row, column] ** 2
-        for shift in range(shifts):
-            for column in range(columns):
-                sums[shift, column] += (new[row, column] - old[row + shift - _REACH_ROWS, column]) ** 2
-    for totals in sums:
+    new, old = grey[:, first:stop], past[:, first + offset : stop + offset]
+    shifts, correlation = _alignment(new, old)
+    trust = ((correlation - _UNLIKE) / (_ALIKE - _UNLIKE)).clip(0, 1) * (np.abs(shifts) < _REACH_ROWS)
+    weight = past_frames[first + offset : stop + offset] * trust
+    frames[first:stop] += weight
+    rows = np.arange(ROWS)[:, None] + shifts
+    moved = past.take(rows * past.shape[1] + np.arange(first + offset, stop + offset), mode="clip")
+    new += (moved - new) * (weight / frames[first:stop]) * ((rows >= 0) & (rows < ROWS))
+
+
+def _alignment(new: StripRC, old: StripRC) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
+    """For each column, how many rows lower it lies in `old`, and how well the two then agree."""
+    new, old = (new - new.mean(axis=0))[_REACH_ROWS:-_REACH_ROWS], old - old.mean(axis=0)
+    shifted, smoothing = sliding_window_view(old, len(new), axis=0), _smoothing(new.shape[1])
+    new_energy, old_energy = np.einsum("rc,rc->c", new, new), np.einsum("scr,scr->sc", shifted, shifted)
+    differences = (new_energy + old_energy - 2 * np.einsum("scr,rc->sc", shifted, new)) @ smoothing
+    energy = (new_energy + old_energy[_REACH_ROWS]) @ smoothing
+    return differences.argmin(axis=0) - _REACH_ROWS, 1 - differences.min(axis=0) / (energy + np.float32(1e-6))
+
+
+@cache
+def _smoothing(columns: int) -> NDArray[np.float32]:
+    """The matrix that takes a running mean along a row of values, there and back."""
+    weights = np.eye(columns, dtype=np.float32)
+    for way in (weights.T, weights.T[::-1]):
         for column in range(1, columns):
-            totals[column] += _NEIGHBOUR_WEIGHT * (totals[column - 1] - totals[column])
-        for column in range(columns - 2, -1, -1):
-            totals[column] += _NEIGHBOUR_WEIGHT * (totals[column + 1] - totals[column])
-    for column in range(columns):
-        near = sums[:, column]
-        best = int(np.argmin(near[:shifts]))
-        if best in (0, shifts - 1):
-            continue
-        correlation = 1 - near[best] / (near[shifts] + 1e-6)
-        here, there = first + column, first + column + offset
-        weight = past_frames[there] * min(1.0, max(0.0, (correlation - _UNLIKE) / (_ALIKE - _UNLIKE)))
-        frames[here] += weight
-        share, moved = weight / frames[here], best - _REACH_ROWS
-        for row in range(max(0, -moved), min(ROWS, ROWS - moved)):
-            grey[row, here] += share * (past[row + moved, there] - grey[row, here])
-
-
-@compiled
-def _centred(grey: StripRC) -> StripRC:
-    """Each column less its mean."""
-    centred, total = grey.copy(), np.zeros(grey.shape[1], np.float32)
-    for row in range(ROWS):
-        for column in range(len(total)):
-            total[column] += centred[row, column]
-    for row in range(ROWS):
-        for column in range(len(total)):
-            centred[row, column] -= total[column] / ROWS
-    return centred
+            way[column] += _NEIGHBOUR_WEIGHT * (way[column - 1] - way[column])
+    return weights

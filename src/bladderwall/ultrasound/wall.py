@@ -1,20 +1,19 @@
 """The front wall by the two-line search on learned edge costs, square to the wall and to a fraction of a pixel."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bladderwall.compiled import compiled
 from bladderwall.contours.search import PairMoves, search_pair
 from bladderwall.models import Network
 from bladderwall.scale import Scale
 from bladderwall.scans import GreyHW, PointsN2
 from bladderwall.ultrasound.records import Caliper, Wall
 from bladderwall.ultrasound.scan_area import ScanArea
-from bladderwall.ultrasound.scene import SceneChange
 from bladderwall.ultrasound.strip import (
     COLUMN_MM,
     OUTLINE_ROW,
@@ -54,8 +53,10 @@ _COMPARED_MM, _SURE_SD_MM = 30, 0.6
 _EDGE_MM = 15
 """The outer edge is judged this far to either side of the middle, which takes in the three sites."""
 _MUCOSA_MM, _ASTRAY_MM = 0.7, 1.0
-_VIEWS = ((0, 0, 1), (0, 0, -1), (2, 1, 1), (-2, 2, -1), (5, 3, -1), (-5, -1, 1))
+_VIEWS = ((0, 0, 1), (-2, 2, -1), (0, 0, -1), (2, 1, 1), (5, 3, -1), (-5, -1, 1))
 """A still's strip is seen moved by these rows and columns, and mirrored. One view depends on the network's stride."""
+_CLEAR_SD_MM, _CLEAR_LOG_ODDS = 0.3, 3.0
+"""Where two views are this sure, four more moved no wall that was set aside from training by over 0.06 mm."""
 _MOVES = PairMoves(toll=0.15, gap_toll=0.4)
 _NEAR_ROWS = 7
 """An edge lies at the mean of its chances within this many rows of the search's line."""
@@ -65,12 +66,6 @@ _FINEST_ROWS = 0.3
 _ROW_INDEX = np.arange(ROWS, dtype=np.float32)
 
 Floats = NDArray[np.float32]
-_WALL_DRIFT_MM2_PER_S = 0.05
-"""How fast a wall's thickness may truly wander: several times the fastest micromotion."""
-_WALL_MEMORY_S = 0.4
-"""A wall is reported only while it has shown in most frames of about this long."""
-_LEAP_MM, _LEAP_HOLDS_S = 1.5, 0.5
-"""No wall changes by this much from one frame to the next: the new thickness must hold this long to be believed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +80,15 @@ class _Band:
     at_limit: NDArray[np.bool_]
     chances: Floats
     """(outer and inner, columns, rows)"""
+
+
+class _Layers(NamedTuple):
+    """For the front columns: the wall and the log odds that it shows, then the same for the detrusor."""
+
+    wall: _Band
+    shows: Floats
+    detrusor: _Band | None
+    layered: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -221,22 +225,37 @@ def _sites(band: _Band, strip: Strip, log_odds: Floats, inside: NDArray[np.bool_
         yield _Site(ends, gap * ROW_MM, sd * ROW_MM, odds, seen and rival <= _MOST_RIVAL, sharp, at_limit > 0.5)
 
 
-def _look(
-    network: Network, strip: Strip, grey: StripRC, *, mirrored: bool
-) -> tuple[_Band, Floats, _Band | None, Floats]:
-    """For the front columns: the wall and the log odds that it shows, then the same for the detrusor."""
-    grey, views = network_input(grey), _VIEWS if mirrored else _VIEWS[:1]
-    seen = network.run(np.stack([_moved(grey, down, across)[:, ::way] for down, across, way in views])[:, None])[0]
-    back = [_moved(each[..., ::way], -down, -across) for each, (down, across, way) in zip(seen, views, strict=True)]
-    maps = np.ascontiguousarray(np.mean(back, axis=0)[..., strip.front].transpose(0, 2, 1))
+def _look(network: Network, strip: Strip, grey: StripRC, *, mirrored: bool) -> _Layers:
+    """With `mirrored`, by the mean of two views, or of six if those leave doubt."""
+    grey, middle = network_input(grey), strip.middle - strip.front.start
+
+    def maps(views: Sequence[tuple[int, int, int]]) -> list[Floats]:
+        seen = network.run(np.stack([_moved(grey, down, across)[:, ::way] for down, across, way in views])[:, None])[0]
+        back = (_moved(each[..., ::way], -down, -across) for each, (down, across, way) in zip(seen, views, strict=True))
+        return [each[..., strip.front] for each in back]
+
+    first = maps(_VIEWS[:2] if mirrored else _VIEWS[:1])
+    layers = _layers(first, middle)
+    return _layers(first + maps(_VIEWS[2:]), middle) if mirrored and not _is_clear(layers, middle) else layers
+
+
+def _is_clear(layers: _Layers, middle: int) -> bool:
+    site = slice(max(0, middle - _HALF_SITE), middle + _HALF_SITE + 1)
+    bands = filter(None, (layers.wall, layers.detrusor))
+    is_sharp = all(band.sd_rows[site].mean() < _CLEAR_SD_MM / ROW_MM for band in bands)
+    return is_sharp and bool(layers.shows[site].mean() > _CLEAR_LOG_ODDS)
+
+
+def _layers(views: Sequence[Floats], middle: int) -> _Layers:
+    maps = np.ascontiguousarray((sum(views[1:], views[0]) / len(views)).transpose(0, 2, 1))
     chances = np.exp(np.maximum(maps[:4] - maps[:4].max(axis=2, keepdims=True), -30))
     chances /= chances.sum(axis=2, keepdims=True)
     shows, layered = (maps[4:] * chances[1]).sum(axis=2)
     wall = _band(chances[:2], THINNEST_MM)
-    if layered[strip.middle - strip.front.start] <= 0:
-        return wall, shows, None, layered
+    if layered[middle] <= 0:
+        return _Layers(wall, shows, None, layered)
     within = (wall.rows[0, :, None] <= _ROW_INDEX) & (wall.rows[1, :, None] >= _ROW_INDEX)
-    return wall, shows, _band(chances[2:] * within + np.float32(1e-9), THINNEST_DETRUSOR_MM), layered
+    return _Layers(wall, shows, _band(chances[2:] * within + np.float32(1e-9), THINNEST_DETRUSOR_MM), layered)
 
 
 def _moved(maps: Floats, down: int, across: int) -> Floats:
@@ -250,95 +269,28 @@ def _moved(maps: Floats, down: int, across: int) -> Floats:
 def _band(chances: Floats, thinnest_mm: float) -> _Band:
     """The best pair of lines through the chances, as (edge, column, row), of an outer and an inner edge."""
     min_gap, max_gap = round(thinnest_mm / ROW_MM), round(THICKEST_MM / ROW_MM)
-    # Rows where neither edge is ever likely cannot hold the answer, and the search is quadratic in rows.
-    best = chances.reshape(-1, ROWS).max(axis=0)
-    likely = np.flatnonzero(best > 0.01 * best.max())
-    top, bottom = max(0, likely[0] - min_gap), likely[-1] + 1 + min_gap
-    costs = -np.log(chances[..., top:bottom] + np.float32(1e-4))
-    lines = np.stack(search_pair(costs[0], costs[1], _MOVES, min_gap=min_gap, max_gap=max_gap)) + top
-    rows, deviation, near = _refine(chances, lines)
+    lines = _search(chances, min_gap, max_gap)
+    near_line = chances * (np.abs(_ROW_INDEX - lines[..., None].astype(np.float32)) <= _NEAR_ROWS)
+    total, near = chances.sum(axis=2), near_line.sum(axis=2)
+    rows = near_line @ _ROW_INDEX / near
+    deviation = np.vecdot(chances, np.abs(_ROW_INDEX - rows[..., None])) / total
     # The mean absolute deviation stands in for the standard one, which a faint chance far away would swamp.
     variance = np.maximum(np.pi / 2 * deviation**2 - LABEL_BLUR_ROWS**2, _FINEST_ROWS**2)
     thin, thick = rows[1] - rows[0] <= min_gap, lines[1] - lines[0] >= max_gap
     at_limit = thin | thick | (lines[0] <= 1) | (lines[1] >= ROWS - 2)
-    return _Band(rows, np.sqrt(variance[0] + variance[1]), 1 - near[0] * near[1], at_limit, chances)
+    return _Band(rows, np.sqrt(variance[0] + variance[1]), 1 - (near / total).prod(axis=0), at_limit, chances)
 
 
-@compiled
-def _refine(chances: Floats, lines: NDArray[np.int64]) -> Floats:
-    """For each edge and column: the mean row near the line, the mean distance from it, and the chance near it."""
-    found = np.zeros((3, 2, lines.shape[1]), np.float32)
-    for edge in range(2):
-        for column in range(lines.shape[1]):
-            near = moment = total = distance = 0.0
-            for row in range(max(0, lines[edge, column] - _NEAR_ROWS), min(ROWS, lines[edge, column] + _NEAR_ROWS + 1)):
-                near += chances[edge, column, row]
-                moment += chances[edge, column, row] * row
-            mean = moment / near
-            for row in range(ROWS):
-                total += chances[edge, column, row]
-                distance += chances[edge, column, row] * abs(row - mean)
-            found[0, edge, column], found[1, edge, column], found[2, edge, column] = (
-                mean,
-                distance / total,
-                near / total,
-            )
-    return found
-
-
-class WallFollower:
-    """A Kalman filter on each thickness: a sharp wall follows each frame, and a doubtful one leans on the past."""
-
-    def __init__(self) -> None:
-        self._states: dict[tuple[int, str], tuple[float, float]] = {}
-        self._unseen_s = self._showing = self._waited_s = 0.0
-
-    def wait(self, change: SceneChange) -> None:
-        """Let a frame's time pass without reading its wall."""
-        self._unseen_s += change.elapsed_s
-        self._waited_s += 0.0 if change.repeated else change.elapsed_s
-        drift = _WALL_DRIFT_MM2_PER_S * change.elapsed_s
-        self._states = {} if change.fresh else {key: (mm, var + drift) for key, (mm, var) in self._states.items()}
-
-    def follow(self, change: SceneChange, wall: Wall | None) -> Wall | None:
-        """The steadied wall, or None for one that has leapt to another layer or only flickers into view."""
-        self.wait(change)
-        share = 1.0 if change.fresh else 1 - math.exp(-self._waited_s / _WALL_MEMORY_S)
-        self._showing, self._waited_s = self._showing + share * ((wall is not None) - self._showing), 0.0
-        if wall is None or wall.bwt_sd_mm is None:
-            return wall
-        known = self._states.get((1, "wall"))
-        leapt = known and abs(wall.bwt_mm - known[0]) > _LEAP_MM and self._unseen_s < _LEAP_HOLDS_S
-        if leapt or self._showing < 0.5:
-            return None
-        self._unseen_s = 0.0
-        left, middle, right = wall.sites
-        centre = self._caliper(1, middle, wall)
-        sites = (left and self._caliper(0, left, wall), centre, right and self._caliper(2, right, wall))
-        outer, inner = _resized(np.stack([wall.outer, wall.inner]), centre.bwt_mm / middle.bwt_mm)
-        return replace(wall, bwt_mm=centre.bwt_mm, dwt_mm=centre.dwt_mm, sites=sites, outer=outer, inner=inner)
-
-    def _caliper(self, site: int, caliper: Caliper, wall: Wall) -> Caliper:
-        bwt_mm = self._filter((site, "wall"), caliper.bwt_mm, wall.bwt_sd_mm)
-        ends = _resized(caliper.wall, bwt_mm / caliper.bwt_mm)
-        if caliper.detrusor is None or caliper.dwt_mm is None:
-            return Caliper(ends, bwt_mm)
-        dwt_mm = self._filter((site, "detrusor"), caliper.dwt_mm, wall.dwt_sd_mm)
-        return Caliper(ends, bwt_mm, _resized(caliper.detrusor, dwt_mm / caliper.dwt_mm), dwt_mm)
-
-    def _filter(self, key: tuple[int, str], measured_mm: float, sd_mm: float | None) -> float:
-        estimate, variance = measured_mm, (sd_mm or 0.0) ** 2
-        if key in self._states:
-            before, doubt = self._states[key]
-            # A jump that neither doubt explains is real change, and is taken at once.
-            if abs(measured_mm - before) < min(_LEAP_MM, 3 * math.sqrt(doubt + variance)):
-                gain = doubt / (doubt + variance)
-                estimate, variance = before + gain * (measured_mm - before), (1 - gain) * doubt
-        self._states[key] = estimate, variance
-        return estimate
-
-
-def _resized(pair: PointsN2, ratio: float) -> PointsN2:
-    """Two points, or two rows of points, moved apart or together about their middle."""
-    middle = (pair[0] + pair[1]) / 2
-    return np.asarray(middle + (pair - middle) * ratio, np.float32)
+def _search(chances: Floats, min_gap: int, max_gap: int) -> NDArray[np.int64]:
+    """Each edge's row in each column. Rows where an edge is never likely are left out, as the search is quadratic."""
+    best = chances.max(axis=1)
+    outer, inner = (np.flatnonzero(edge > 0.01 * edge.max()) for edge in best)
+    top, bottom = max(0, min(outer[0], inner[0]) - min_gap), max(outer[-1], inner[-1]) + 1 + min_gap
+    outer_stop = min(ROWS, outer[-1] + 1 + min_gap)
+    inner_start = min(max(top, inner[0] - min_gap), outer_stop - 1 + max_gap)
+    first, second = (
+        -np.log(edge + np.float32(1e-4)) for edge in (chances[0, :, top:outer_stop], chances[1, :, inner_start:bottom])
+    )
+    apart = inner_start - top
+    upper, lower = search_pair(first, second, _MOVES, min_gap=min_gap - apart, max_gap=max_gap - apart)
+    return np.stack([upper + top, lower + inner_start])
