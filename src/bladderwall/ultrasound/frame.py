@@ -152,11 +152,11 @@ def with_calipers(
         raise UsageError("this scan has no scale: set one before placing calipers")
     wall = _outside_first(wall, upright)
     caliper = Caliper(wall, _length_mm(wall, region.scale))
-    if detrusor is None:
-        flags += (Flag.LAYERS_UNRESOLVED,) * could_show_layers(view.scale)
-    else:
+    if detrusor is not None:
         detrusor = _outside_first(detrusor, upright)
         caliper = replace(caliper, detrusor=detrusor, dwt_mm=_length_mm(detrusor, region.scale))
+    elif could_show_layers(view.scale):
+        flags += (Flag.LAYERS_UNRESOLVED,)
     if (caliper.dwt_mm or 0) > caliper.bwt_mm:
         raise UsageError(
             f"the detrusor, {caliper.dwt_mm:.2f} mm, cannot be thicker than the wall, {caliper.bwt_mm:.2f} mm"

@@ -1,7 +1,10 @@
 """The lumen by a small U-Net: from the scan area to an outline, and whether that outline is a bladder's."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from statistics import fmean
 
 import cv2
 import numpy as np
@@ -16,8 +19,13 @@ from bladderwall.ultrasound.scene import SceneChange
 SIZE = 192
 """The side of the square that the shipped network sees. The scan area is stretched to fill it."""
 OUTLINE_POINTS = 128
-_FRAMINGS = ((0.0, 1.0), (0.07, 0.86), (-0.07, 1.1))
-"""The share of the area that is cut from each side, and of its depth that is kept. One alone depends on its edge."""
+_LOOKS = ((0.0, 1.0, 1), (-0.07, 1.1, -1), (0.0, 1.0, -1), (-0.07, 1.1, 1), (0.07, 0.86, 1), (0.07, 0.86, -1))
+"""The share of the area that is cut from each side, the share of its depth that is kept, and -1 to mirror it.
+
+One framing alone depends on its edge.
+"""
+_CLEARLY_RIGHT, _CLEARLY_NONE = (5.0, 3.5), -6.0
+"""Log odds after two looks, beyond which more looks changed no answer in the pictures set aside from training."""
 _SMALLEST = 0.002
 """The smallest lumen, as a share of the scan area's box."""
 _FAINT_POOL = 1.5
@@ -47,6 +55,18 @@ class LumenPrediction:
     presence: float
     """The log odds that the picture shows a bladder at all, before calibration."""
     calibration: Calibration
+
+    @cached_property
+    def pool(self) -> "Pool | None":
+        return likeliest_pool(self.logits, self.presence, self.box)
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether it is far from any doubt, be it a well outlined bladder or none."""
+        if self.pool is None:
+            return False
+        odds = self.calibration @ self.pool.evidence
+        return bool(odds[0] < _CLEARLY_NONE or (odds > _CLEARLY_RIGHT).all())
 
     def towards(self, newer: "LumenPrediction", share: float) -> "LumenPrediction":
         """This prediction moved part of the way to a newer one. Log odds fall off evenly, so the edge moves in step."""
@@ -78,25 +98,38 @@ def network_input(picture: NDArray[np.uint8] | NDArray[np.float32]) -> NDArray[n
 
 
 def predict_lumen(network: Network, pixels: GreyHW, area: ScanArea, *, mirrored: bool) -> LumenPrediction:
-    """Run the network on the scan area. With `mirrored`, it is the mean of each framing and of its mirror image."""
+    """Run the network on the scan area. With `mirrored`, it takes two looks, or six if those leave doubt."""
     echoes, side = area.isolate(pixels), network.input_shape[-1] or SIZE
     if not mirrored:
         return _look(network, network_input(shrink(echoes, side)), area.box)
-    (height, width), presences = echoes.shape, []
-    total, weights = np.zeros((2, side, side), np.float32)
-    for margin, depth in _FRAMINGS if side <= SIZE else _FRAMINGS[:1]:  # the paper's U-Net takes a second for each
-        cut, rows = round(margin * width), round(depth * height)
-        padded = np.pad(echoes, ((0, max(0, rows - height)), (max(0, -cut),) * 2))
-        picture = network_input(shrink(padded[:rows, max(0, cut) : padded.shape[1] - max(0, cut)], side))
-        seen, other = (_look(network, np.ascontiguousarray(picture[:, ::way]), area.box) for way in (1, -1))
-        zoom_x, zoom_y = width / (width - 2 * cut), height / rows
-        warp = np.array([[zoom_x, 0, (zoom_x - 1) / 2 - zoom_x * cut / width * side], [0, zoom_y, (zoom_y - 1) / 2]])
-        flags, logits = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, (seen.logits + other.logits[:, ::-1]) / 2
-        covered = np.asarray(cv2.warpAffine(np.ones_like(logits), warp, (side, side), flags=flags))
-        total += covered * cv2.warpAffine(logits, warp, (side, side), flags=flags, borderMode=cv2.BORDER_REPLICATE)
-        weights += covered
-        presences += [seen.presence, other.presence]
-    return replace(seen, logits=total / weights, presence=float(np.mean(presences)))
+    framings = _LOOKS if side <= SIZE else _LOOKS[:3:2]  # the paper's U-Net takes a second for each
+    looks = [_framed_look(network, echoes, area.box, *framing) for framing in framings[:2]]
+    if (first := _mean(looks)).is_clear:
+        return first
+    return _mean(looks + [_framed_look(network, echoes, area.box, *framing) for framing in framings[2:]])
+
+
+def _framed_look(
+    network: Network, echoes: GreyHW, box: Box, margin: float, depth: float, way: int
+) -> tuple[LumenPrediction, LogitsHW]:
+    """The prediction on the grid of the whole area, and how far this framing covers each cell."""
+    (height, width), side = echoes.shape, network.input_shape[-1] or SIZE
+    cut, rows = round(margin * width), round(depth * height)
+    padded = cv2.copyMakeBorder(echoes, 0, max(0, rows - height), max(0, -cut), max(0, -cut), cv2.BORDER_CONSTANT)
+    picture = shrink(np.asarray(padded, np.uint8)[:rows, max(0, cut) : padded.shape[1] - max(0, cut)], side)
+    seen = _look(network, network_input(np.ascontiguousarray(picture[:, ::way])), box)
+    zoom_x, zoom_y = width / (width - 2 * cut), height / rows
+    warp = np.array([[zoom_x, 0, (zoom_x - 1) / 2 - zoom_x * cut / width * side], [0, zoom_y, (zoom_y - 1) / 2]])
+    flags, logits = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, seen.logits[:, ::way]
+    covered = cv2.warpAffine(np.ones((side, side), np.float32), warp, (side, side), flags=flags)
+    warped = cv2.warpAffine(logits, warp, (side, side), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    return replace(seen, logits=np.asarray(warped, np.float32)), np.asarray(covered, np.float32)
+
+
+def _mean(looks: Sequence[tuple[LumenPrediction, LogitsHW]]) -> LumenPrediction:
+    logits = sum(seen.logits * covered for seen, covered in looks) / sum(covered for _, covered in looks)
+    presence = fmean(seen.presence for seen, _ in looks)
+    return replace(looks[0][0], logits=np.asarray(logits, np.float32), presence=presence)
 
 
 def _look(network: Network, picture: NDArray[np.float32], box: Box) -> LumenPrediction:
@@ -192,8 +225,7 @@ class LumenFollower:
 
 
 def _decide(prediction: LumenPrediction, last: Lumen | None) -> Lumen:
-    pool = likeliest_pool(prediction.logits, prediction.presence, prediction.box)
-    if pool is None:
+    if (pool := prediction.pool) is None:
         return Lumen(None, float(chance(np.float32(-prediction.presence))), doubtful=False)
     odds = prediction.calibration @ pool.evidence
     bladder, right = chance(odds).tolist()

@@ -141,8 +141,9 @@ def _traced(maps: ScreenMaps, box: Box) -> ScanArea:
 
 def _face(maps: ScreenMaps, field: GreyHW) -> PointsN2:
     """The stretch of the fine field's top edge that is on the probe's face or as high as any, from left to right."""
-    x = np.flatnonzero(field.any(axis=0))
-    y = field.argmax(axis=0)[x]
+    columns = cv2.transpose(field).view(np.bool_)
+    x = np.flatnonzero(columns.any(axis=1))
+    y = columns.argmax(axis=1)[x]
     on_face = (maps.face[y // _FINER, x // _FINER] > 0) | (y <= y.min() + _FINER)
     first, last = np.flatnonzero(on_face & (y <= y.min() + _DEEPEST_FACE * len(field)))[[0, -1]]
     return np.column_stack([x, y])[first : last + 1].astype(np.float32)
@@ -153,6 +154,6 @@ def _black(grey: GreyHW, within: NDArray[np.bool_]) -> int:
     beside = (cv2.dilate(within.view(np.uint8), np.ones((9, 9), np.uint8)) > 0) & ~within
     if not beside.any():
         return 0
-    outside, inside = np.sort(grey[beside]), np.sort(grey[within])
+    outside, inside = (np.sort(grey[cells], kind="stable") for cells in (beside, within))  # the quickest for bytes
     black = int(min(outside[len(outside) // 5], inside[len(inside) // 100]))
     return black if black in _LIFTED else 0
