@@ -34,8 +34,8 @@ class Changes:
         }
         for sentence, examples in sentences.items():
             if examples:
-                more = len(examples) > 1
-                yield f"{sentence} {len(examples)} scan{'s' * more} ({examples[0]}{', …' * more})."
+                which = f"{len(examples)} scans ({examples[0]}, …)" if examples[1:] else f"1 scan ({examples[0]})"
+                yield f"{sentence} {which}."
 
 
 def _said(given: Given) -> dict[str, object]:

@@ -80,7 +80,7 @@ class Matcher:
 
     def kept(self, displaced: Scan) -> Scan:
         """A scan whose file has been written over by another's, under a name of its own."""
-        names = (f"{displaced.file} (earlier{f' {number}' * (number > 1)})" for number in count(1))
+        names = (f"{displaced.file} (earlier{f' {number}' if number > 1 else ''})" for number in count(1))
         name = next(name for name in names if name.casefold() not in self._names)
         self._names.add(name.casefold())
         self._matched.add(displaced.id)

@@ -121,7 +121,9 @@ def resume_batch(
     with Store(out) as results:
         paths = [path for path in remembered_paths(results, results.scans()) if exists(path)]
     if not paths:
-        raise UsageError("the scans are no longer where they were: run `bladderwall measure` on where they are now")
+        raise UsageError(
+            "the scans are no longer where they were", advice="run `bladderwall measure` on where they are now"
+        )
     notify = notify or _quiet
     return _run(
         Request.check(paths, out, Options(manifest=manifest), notify), _KINDS, progress, notify, keep_names=True
@@ -360,7 +362,8 @@ class Batch:
             elif missing != scan.source.missing:
                 flagged = replace(scan, source=replace(scan.source, missing=missing))
                 self._saver.register(Entry(flagged, self._default, ""))
-                lost += [scan.file] * missing
+                if missing:
+                    lost.append(scan.file)
         if lost:
             more = f" and {len(lost) - 1} more" if len(lost) > 1 else ""
             self._notify(f"{lost[0]}{more}: no longer where measured; the results are kept, and flagged input_missing")

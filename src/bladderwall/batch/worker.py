@@ -17,6 +17,7 @@ from bladderwall.reading.failures import as_scan_error
 
 
 def main(preloaded: list[str]) -> None:
+    """The first of the `preloaded` modules is imported in any case, and the others only while no task is waiting."""
     # Decoders print to standard output, and on Windows a pending read of standard input blocks loading libraries.
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     nowhere = os.open(os.devnull, os.O_RDWR)
@@ -32,13 +33,15 @@ def main(preloaded: list[str]) -> None:
     for module in preloaded:
         with suppress(Exception):  # the first task meets the same error, and reports it
             import_module(module)
+        if not tasks.empty():
+            break
     answer(False, None)
     while True:
         request = tasks.get()
         try:
             answer(True, pickle.loads(request).run(lambda update: answer(False, update)))
         except BladderwallError as error:
-            answer(True, error if isinstance(error, ScanError) else ScanError(str(error)))
+            answer(True, error if isinstance(error, ScanError) else ScanError(error.message, advice=error.advice))
         except Exception as error:
             answer(True, as_scan_error(error))
 

@@ -30,7 +30,7 @@ _NEVER_STARTED = "no worker process could be started for it, which is no fault o
 _ONE_THREAD = dict.fromkeys(
     (
         *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
-        *("NUMBA_NUM_THREADS", "OPENCV_FOR_THREADS_NUM", "OPENCV_FFMPEG_THREADS"),
+        *("OPENCV_FOR_THREADS_NUM", "OPENCV_FFMPEG_THREADS"),
     ),
     "1",
 )
@@ -174,8 +174,11 @@ class Workers:
             for worker in [worker for worker in self._workers if worker.tasks]:
                 worker.silent_s += passed_s
                 if worker.silent_s > self._timeout_s:
-                    cause = f"it made no progress for {self._timeout_s:g} s; if it is only slow, raise --timeout"
-                    yield Event(self._lose(worker, again), True, ScanError(cause, Cause.STALLED))
+                    found, advice = (
+                        f"it made no progress for {self._timeout_s:g} s",
+                        "if it is only slow, raise --timeout",
+                    )
+                    yield Event(self._lose(worker, again), True, ScanError(found, Cause.STALLED, advice=advice))
 
     def _has_room(self) -> bool:
         return len(self._workers) < self.cores or any(map(_can_take, self._workers))

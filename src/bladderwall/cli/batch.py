@@ -1,7 +1,7 @@
 """`bladderwall measure`, `track` and `demo`, which each run a batch and say what became of it."""
 
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
@@ -12,6 +12,7 @@ import typer
 from bladderwall.batch.workers import TIMEOUT_S, Workers
 from bladderwall.cli import say
 from bladderwall.cli.printing import progress_bar
+from bladderwall.errors import with_advice
 
 if TYPE_CHECKING:
     from bladderwall.batch.plan import Options
@@ -40,7 +41,7 @@ _WORDS: dict["Status", str] = {
     "failed": "failed",
     "skipped": "skipped",
 }
-_COMMONEST_NOTES = 3
+_COMMONEST_NOTES = 5
 
 _TRACK_TIMEOUT_S = 600.0
 """Reading thousands of slices from a network drive is one step, and a slow one."""
@@ -60,7 +61,8 @@ BatchMethod = Annotated[
 
 def early_workers(kind: str, jobs: int | None, timeout_s: float, scheduler: str | None) -> Workers:
     """Start the first worker now, so that it loads its libraries while this process loads its own."""
-    return Workers(jobs, timeout_s=timeout_s, preloaded=() if scheduler else (f"bladderwall.pipeline.{kind}",))
+    preloaded = f"bladderwall.pipeline.{kind}", f"bladderwall.reading.dicom.{kind}"
+    return Workers(jobs, timeout_s=timeout_s, preloaded=() if scheduler else preloaded)
 
 
 def run(paths: Sequence[Path], out: Path, options: "Options", workers: Workers) -> "Summary":
@@ -85,10 +87,14 @@ def _describe(summary: "Summary") -> None:
     parts = [f"{statuses[status]} {words}" for status, words in _WORDS.items() if statuses[status]]
     unchanged = f" ({summary.unchanged} unchanged since the last run)" if summary.unchanged else ""
     say(f"{', '.join(parts) or 'No scans of this kind'}{unchanged}.")
-    noted = [scan for scan in summary.scans if scan.status == "ok" and scan.outcome.message]
-    for message, count in Counter(scan.outcome.message for scan in noted).most_common(_COMMONEST_NOTES):
-        first = next(scan.file for scan in noted if scan.outcome.message == message)
-        say(f"{first}{f' and {count - 1} more' if count > 1 else ''}: {message}")
+    noted: dict[str, list[str]] = defaultdict(list)
+    for scan in summary.scans:
+        if scan.status == "ok" and scan.outcome.message:
+            noted[with_advice(scan.outcome.message, scan.outcome.advice)].append(scan.file)
+        elif scan.status != "skipped" and scan.outcome.advice:  # the cause was said as it happened
+            noted[scan.outcome.advice].append(scan.file)
+    for note, files in sorted(noted.items(), key=lambda each: -len(each[1]))[:_COMMONEST_NOTES]:
+        say(f"{files[0]}{f' and {len(files) - 1} more' if files[1:] else ''}: {note}")
     flags = Counter(flag for scan in summary.scans if scan.status == "ok" for flag in scan.outcome.flags)
     if flags:
         say(f"Scans with flags: {', '.join(f'{flag} {count}' for flag, count in flags.most_common())}.")

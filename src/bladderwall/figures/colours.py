@@ -37,9 +37,8 @@ class ColourScale:
     def paint(self, values: NDArray[np.floating]) -> NDArray[np.uint8]:
         """The values as RGBA, along a new last axis. NaN is transparent."""
         level = np.nan_to_num((values - self.low) / (self.high - self.low)).clip(0, 1)
-        alpha = np.where(np.isnan(values), 0, np.interp(level, _FADING, (0, 255)) if self.fades else 255).astype(
-            np.uint8
-        )
+        opacity = np.interp(level, _FADING, (0, 255)) if self.fades else 255
+        alpha = np.where(np.isnan(values), 0, opacity).astype(np.uint8)
         return np.concatenate([self.colours[np.rint(255 * level).astype(np.uint8)], alpha[..., None]], axis=-1)
 
 

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self, assert_never
 
 from bladderwall.errors import ScanError
@@ -70,7 +71,7 @@ class Job:
             results.setting(SALT, str) or "",
         )
 
-    @property
+    @cached_property
     def quick(self) -> bool:
         try:
             return self.source.format in ("picture", "ultrasound_dicom") and size_of(self.source.path) < _QUICK_BYTES

@@ -51,10 +51,8 @@ class Prepared:
 
 
 def measure_input(job: Job, update: Callable[[Update], None]) -> Finished:
-    prepared, provenance = (
-        prepare(read_clip(job.source), job.given, job.chosen_scales),
-        job.method.provenance("ultrasound"),
-    )
+    prepared = prepare(read_clip(job.source), job.given, job.chosen_scales)
+    provenance = job.method.provenance("ultrasound")
     clip, measurer = prepared.clip, prepared.measurer(job.method)
     tallies, packed, sent = [Tally() for _ in clip.regions], list[PackedFrame](), time.monotonic()
     for measured in measurer.run(job.threads):

@@ -92,7 +92,8 @@ def decode(data: bytes, syntax: uid.UID, layout: SampleFormat) -> Samples:
         picture = cv2.imdecode(np.frombuffer(data, np.uint8), mode | cv2.IMREAD_IGNORE_ORIENTATION)
         if picture is None:
             raise ScanError("is damaged: one of its JPEG frames cannot be decoded; export it again", Cause.DAMAGED)
-        return np.asarray(picture) if picture.ndim == 2 else _as_bgr(cv2.cvtColor(picture, cv2.COLOR_BGR2RGB), "RGB")
+        is_unconverted = picture.ndim == 3 and _is_luma_and_chroma(picture[..., ::-1], is_named_so=False)
+        return _as_bgr(picture[..., ::-1], "RGB") if is_unconverted else np.asarray(picture)
     options = {**asdict(layout), "number_of_frames": 1, "pixel_keyword": "PixelData", "raw": True}
     source = encapsulate([data]) if syntax.is_encapsulated else data
     if _PLUGINS[syntax] == "gdcm":
