@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 from pathlib import Path, PurePosixPath
 
 from bladderwall.cohort.manifest import COLUMNS
+from bladderwall.cohort.suggestions import names_nobody
 from bladderwall.errors import UsageError
 from bladderwall.reading.dicom.identity import Identity, read_identity
 from bladderwall.reading.inputs import Input
@@ -65,10 +66,10 @@ def _identities(scans: Sequence[Input]) -> list[Identity]:
 
 
 def _folders(scans: Sequence[Input]) -> list[tuple[str, ...]]:
-    """Each scan's folders, less those that all share."""
+    """Each scan's folders, less those that all share and any first ones that name a group or a visit."""
     names = [PurePosixPath(scan.name) for scan in scans]
     folders = [
         (name.parent if scan.path in scan.files else name).parts for scan, name in zip(scans, names, strict=True)
     ]
     shared = sum(1 for _ in takewhile(lambda level: len(set(level)) == 1, zip(*folders, strict=False)))
-    return [folder[shared:] for folder in folders]
+    return [tuple(dropwhile(names_nobody, folder[shared:])) for folder in folders]
