@@ -38,7 +38,7 @@ UNUSED_IN_LIBRARIES = (
     *("bin", "share", "*.whl", ".lock", "*.dist-info/sboms", "*.dist-info/RECORD", "*.dist-info/direct_url.json"),
     *("_gdcm/scripts", "_gdcm/XML", "pynetdicom/apps", "matplotlib/mpl-data/sample_data"),
     *("matplotlib/backends/web_backend", "matplotlib/mpl-data/images", "onnxruntime/capi/onnxruntime.dll"),
-    *("PIL/_avif*", "numba/np/ufunc/omppool*", "numba/np/ufunc/tbbpool*", "bladderwall/models/*.npz"),
+    *("PIL/_avif*", "bladderwall/models/*.npz"),
     *(f"onnxruntime/{name}" for name in ("datasets", "quantization", "tools", "transformers")),
 )
 _LICENCE_FILE = re.compile(r"(licen[cs]e|copying|notice|thirdpartynotices)(?!.*\.(py|rtf|docx)$)", re.IGNORECASE)

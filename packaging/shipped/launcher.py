@@ -1,4 +1,4 @@
-"""The zip's way in. Caches go to the user's own folder, since the program's may be shared or read-only."""
+"""The zip's way in. matplotlib's cache of fonts goes beside the user's settings, so that one folder holds all."""
 
 import os
 from pathlib import Path
@@ -6,5 +6,5 @@ from pathlib import Path
 from bladderwall.cli import main
 
 cache = Path(os.environ.get("LOCALAPPDATA") or Path.home() / "AppData" / "Local", "bladderwall", "Cache")
-os.environ.update(NUMBA_CACHE_DIR=str(cache / "numba"), MPLCONFIGDIR=str(cache / "matplotlib"))
+os.environ["MPLCONFIGDIR"] = str(cache / "matplotlib")
 main()

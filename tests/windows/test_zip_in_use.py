@@ -52,7 +52,7 @@ def test_a_double_click_leads_to_the_demos_report_and_quit_ends_it(pc, new_page)
     assert by_file(out)["clip.dcm"]["review"] == "accepted"
     assert pc.pythons() == []
     caches = {path.suffix for path in (pc.home / "AppData" / "Local" / "bladderwall" / "Cache").rglob("*")}
-    assert caches >= {".nbc", ".json"}
+    assert ".json" in caches
 
 
 def test_a_double_click_inside_the_zip_says_to_unzip_it(pc):
@@ -71,8 +71,7 @@ def test_nothing_that_the_program_imports_was_pruned_or_comes_from_another_pytho
         (other / name).write_text("import os; os._exit(7)")
     for name in ("PYTHONPATH", "PYTHONHOME"):
         monkeypatch.setitem(pc.environment, name, pc.path(other))
-    for name in ("NUMBA_CACHE_DIR", "MPLCONFIGDIR"):  # as the launcher does
-        monkeypatch.setitem(pc.environment, name, pc.path(pc.home / "cache"))
+    monkeypatch.setitem(pc.environment, "MPLCONFIGDIR", pc.path(pc.home / "cache"))  # as the launcher does
     (script := pc.home / "loads_all.py").write_text(_LOADS_ALL)
     assert int(re.search(r"(\d+) modules", pc.run(script, file="python/python.exe"))[1]) > 1000
 

@@ -172,7 +172,7 @@ class Live:
             self._recorder.add(last)
 
     def _warm_up(self) -> None:
-        """Load the models and the compiled searches now, or the first second of frames would be dropped."""
+        """Load the models now, or the first second of frames would be dropped."""
         scan = simulate_still(0, probe="linear")
         clip = replace(Clip.from_array(scan.pixels, scale=scan.scale), frame_count=2)
         Measurer(clip, self._method).measure(scan.pixels, 0, 0.0)

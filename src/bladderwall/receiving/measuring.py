@@ -247,7 +247,7 @@ class Measuring:
 
 @dataclass(frozen=True, eq=False)
 class _WarmUp:
-    """Has a worker load its models and compiled code, so that the first still is as quick as the rest."""
+    """Has a worker load its models and libraries, so that the first still is as quick as the rest."""
 
     method: Method
     quick: bool = False
