@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import cv2
 import numpy as np
 import pytest
 
@@ -36,7 +37,5 @@ def test_a_clear_still_gets_two_looks_and_the_answer_of_six(looks, monkeypatch):
 
 def test_a_wall_that_cannot_be_made_out_gets_all_six(looks):
     scan = bw.simulate_views(3, volume_ml=200)[0]
-    pixels, top = scan.pixels.copy(), scan.lumen.any(axis=1).argmax()
-    pixels[top - 60 : top + 10] = np.random.default_rng(0).permutation(pixels[top - 60 : top + 10])
-    list(bw.measure(pixels, mm_per_pixel=scan.scale))
+    list(bw.measure(cv2.GaussianBlur(scan.pixels, (0, 0), 6), mm_per_pixel=scan.scale))
     assert looks["wall"] >= 6

@@ -19,7 +19,7 @@ from bladderwall.ultrasound.records import Caliper, FrameMeasurement, Wall
 from bladderwall.ultrasound.scan_area import ScanArea, find_scan_area
 from bladderwall.ultrasound.strip import Strip, StripRC
 from bladderwall.ultrasound.upright import Upright
-from bladderwall.ultrasound.wall_checks import could_show_layers
+from bladderwall.ultrasound.wall_checks import could_show_layers, has_line_inside
 from bladderwall.vocabulary import WALL_FLAGS, Flag
 
 _CUT, _FRONT_ONLY = 0.12, 0.45
@@ -29,7 +29,7 @@ The first takes 1% from the area of a round bladder.
 """
 _HOPELESS = 0.01
 """Below this quality, an outline that runs to the scan's edge is not worth a reader's time."""
-_UNSURE_SCREEN = frozenset({Flag.PERHAPS_PHOTO, Flag.PROBE_SIDE_UNSURE})
+_DOUBTING = frozenset({Flag.PERHAPS_PHOTO, Flag.PROBE_SIDE_UNSURE, Flag.LINE_IN_LUMEN})
 _OF_OUTLINE = WALL_FLAGS | {Flag.SCAN_AREA_UNSURE, Flag.CUT_BY_EDGE, Flag.FRONT_WALL_ONLY}
 _RIGHT_WALL_MM = 1.0
 """A wall that is off by less needs no correction."""
@@ -70,6 +70,8 @@ def with_bladder(
         found, why = paper.find_wall(pixels, outline, scale, area)
     if found and is_written_over(pixels, area.box, found.sites[1].wall):
         found, why = None, (Flag.NO_WALL, Flag.TEXT_ON_WALL)
+    if found and method.wall and has_line_inside(pixels, outline, found, scale):
+        why += (Flag.LINE_IN_LUMEN,)
     area_mm2, quality = size_px * scale.x_mm * scale.y_mm, empty.quality * _wall_quality(found)
     return replace(measured, area_mm2=area_mm2, wall=found, quality=quality, flags=(*flags, *why))
 
@@ -82,7 +84,7 @@ def judged(measured: FrameMeasurement, *, doubtful: bool, is_bladder: bool = Fal
     if Flag.FRONT_WALL_ONLY in measured.flags and measured.area_mm2 is not None:
         # A wall is then all that tells urine from darkness, and nobody could say where the rest of the outline runs.
         doubtful = measured.wall is None or (doubtful and not is_bladder)
-    return measured.doubted() if doubtful or not _UNSURE_SCREEN.isdisjoint(measured.flags) else measured
+    return measured.doubted() if doubtful or not _DOUBTING.isdisjoint(measured.flags) else measured
 
 
 def without_wall(measured: FrameMeasurement) -> FrameMeasurement:

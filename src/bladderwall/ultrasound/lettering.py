@@ -17,6 +17,8 @@ _SURE, _LIKELY = 1.5, -2.0
 _SURE_ON_WALL, _WALL_CELLS = 4.0, 11
 """A speckled wall can look like faint text, so a band this wide along the bladder's outline asks for more."""
 _PATCH, _SITE_CELLS = (96, 48), 5
+_BLACK_INK_PX = 15
+"""No wall in the training pictures or the simulator has half as many such pixels."""
 
 
 def network_input(pixels: GreyHW) -> NDArray[np.float32]:
@@ -40,6 +42,8 @@ def find_lettering(pixels: GreyHW, outline: PointsN2 | None = None) -> GreyHW:
 
 def is_written_over(pixels: GreyHW, area: Box, ends: PointsN2) -> bool:
     """Whether lettering lies on the wall between a caliper's `ends`. Its strokes can pass for the wall's edges."""
+    if _has_black_strokes(pixels, ends):  # the network misses a quarter of black text on a wall
+        return True
     zoom = min(1, _LONGEST_PX / max(area.width, area.height))
     size = np.array(_PATCH) / zoom
     patch = cv2.getRectSubPix(pixels, [round(side) for side in size], ends.mean(axis=0).tolist())
@@ -48,6 +52,13 @@ def is_written_over(pixels: GreyHW, area: Box, ends: PointsN2) -> bool:
     (rows, columns), reach = np.array(logits.shape) // 2, 1 + int(np.ptp(ends[:, 1]) * zoom / CELL / 2)
     near = logits[max(0, rows - reach) : rows + reach, columns - _SITE_CELLS : columns + _SITE_CELLS]
     return bool((near > _SURE_ON_WALL).sum() >= _SITE_CELLS)
+
+
+def _has_black_strokes(pixels: GreyHW, ends: PointsN2) -> bool:
+    """Whether thin, black, upright strokes cross the site. The beam is too wide to draw any."""
+    patch = cv2.getRectSubPix(pixels, (48, 20), ends.mean(axis=0).tolist())
+    paper = cv2.morphologyEx(patch, cv2.MORPH_CLOSE, np.ones((1, 7), np.uint8))
+    return bool(np.count_nonzero((cv2.subtract(paper, patch) > 50) & (patch < 0.15 * paper)) >= _BLACK_INK_PX)
 
 
 def without_lettering(pixels: GreyHW, box: Box, outline: PointsN2 | None = None) -> GreyHW:

@@ -32,6 +32,7 @@ from bladderwall.ultrasound.wall_checks import (
     has_band_inside,
     is_believable,
     is_heavy,
+    is_padded,
     outer_edge,
     thinnest_stretch_mm,
 )
@@ -148,6 +149,8 @@ def find_wall(
     left, middle, right = (_checked(site, thinnest_mm, outer, outline, scale) for site in sites)
     if not middle.measured:
         return None, (Flag.WALL_AT_LIMIT if middle.shows else Flag.NO_WALL,)
+    if is_padded(middle.thickness_mm, band.rows[:, inside & (shows > 0) & _near_middle(strip, _COMPARED_MM)]):
+        return None, (Flag.NO_WALL,)
     if middle.sd_mm > UNCERTAIN_MM and has_band_inside(seen_grey, seen_rows):
         return None, (Flag.NO_WALL,)
     muscle: list[_Site | None] = [None] * 3
