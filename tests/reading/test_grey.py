@@ -6,6 +6,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from made_files import difference, jpeg, picture
 
 from bladderwall.reading.grey import grey_from_bgr, to_grey
+from bladderwall.simulation.ultrasound import simulate_still
 
 LEVELS = np.arange(256)
 SWELL = np.sin(LEVELS / 255 * np.pi)
@@ -41,10 +42,19 @@ def test_coloured_text_and_calipers_are_painted_over(tint, colour):
     assert difference(grey[~marks], GREY[~marks]) < 2
 
 
-@pytest.mark.parametrize("colour_map", [cv2.COLORMAP_HOT, cv2.COLORMAP_OCEAN])
-def test_a_saturated_tint_is_not_taken_for_marks(colour_map):
-    bgr = cv2.applyColorMap(GREY, colour_map)
-    assert (grey_from_bgr(bgr) != cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY)).mean() < 0.002
+@pytest.mark.parametrize("name", ["HOT", "OCEAN", "INFERNO", "VIRIDIS", "JET", "TURBO"])
+def test_false_colour_gives_the_echoes_back(name):
+    echoes = simulate_still(2).pixels
+    bgr = cv2.applyColorMap(echoes, getattr(cv2, f"COLORMAP_{name}"))
+    grey = grey_from_bgr(bgr)
+    assert np.corrcoef(grey.ravel(), echoes.ravel())[0, 1] > (0.99 if name == "VIRIDIS" else 0.997)
+    assert np.array_equal(to_grey(bgr[..., ::-1]), grey)
+
+
+def test_a_large_patch_of_doppler_colour_is_not_false_colour():
+    rgb = tinted("none")
+    rgb[:, : GREY.shape[1] // 2, 1:] = 0
+    assert np.array_equal(to_grey(rgb)[:, -100:], GREY[:, -100:])
 
 
 def test_a_wide_banner_of_another_colour_is_not_taken_for_the_tint():

@@ -2,8 +2,10 @@
 
 A tint gives each grey level one colour, so its chroma is a smooth function of brightness. That function is estimated
 from the picture itself. A pixel whose chroma is neither the tint's nor a paler form of it belongs to a mark.
+A false-colour map is too vivid to tell marks from, and its brightness is not the echo's, so it is undone apart.
 """
 
+from functools import cache
 from typing import TypeAlias
 
 import cv2
@@ -22,9 +24,14 @@ _TINT_STEP = 14
 _MARK_CHROMA = 11
 """How far from the tint a mark's chroma lies, at least. JPEG noise stays below it."""
 _MOST_MARKED = 1 / 3
-"""More than this share is no set of marks, but a colour map that was not understood, and is left as it is."""
+"""More than this share is no set of marks, and is left as it is."""
 _SHARPEST_SPECKLE = 48
 _SAMPLES = 8000
+_VIVID, _PALE, _MOST_PALE = 0.63, 0.3, 0.1
+"""No tint is as saturated as the first. Beside Doppler colour, but not in false colour, the middle greys are pale."""
+_RAINBOWS = (cv2.COLORMAP_JET, cv2.COLORMAP_TURBO, cv2.COLORMAP_OCEAN)
+"""Their brightness both rises and falls, so they are undone by their known colours."""
+_ON_RAINBOW, _RED_END = 30, 155
 
 
 def to_grey(rgb: ColourHW3) -> GreyHW:
@@ -67,11 +74,56 @@ def _plain(colour: ColourHW3, to_luma: int, to_chroma: int) -> GreyHW:
     tissue = _tissue_samples(luma)
     if not len(tissue[0]):
         return grey
+    colours = np.asarray(half[tissue], np.uint8)
+    if _is_false_colour(colours):
+        order = 1 if to_luma == cv2.COLOR_BGR2GRAY else -1
+        return _from_false_colour(colour[..., ::order], grey, colours[:, ::order], luma[tissue])
     marks = _marks(luma, red, blue, _tint(luma[tissue], np.column_stack([red[tissue], blue[tissue]]) - 128.0))
     if np.count_nonzero(marks[tissue]) < _MOST_MARKED * len(tissue[0]):
         _paint_over(grey, luma, marks)
-    gain = _gain(luma[tissue], half[tissue].max(axis=1))
+    gain = _gain(luma[tissue], colours.max(axis=1))
     return grey if gain < 1.02 else np.asarray(cv2.convertScaleAbs(grey, alpha=gain), np.uint8)
+
+
+def _is_false_colour(colours: NDArray[np.uint8]) -> bool:
+    strongest = colours.max(axis=1)
+    chroma = strongest - colours.min(axis=1)
+    vivid, pale = chroma > _VIVID * (strongest + 10.0), (chroma < _PALE * strongest) & (abs(strongest - 120.0) < 80)
+    return bool(vivid.mean() > _MOST_MARKED and pale.mean() < _MOST_PALE)
+
+
+def _from_false_colour(bgr: ColourHW3, grey: GreyHW, colours: NDArray[np.uint8], luma: GreyHW) -> GreyHW:
+    """How far along the colour map each pixel lies, given some samples' BGR `colours` and their `luma`."""
+    for rainbow in _RAINBOWS:
+        levels, distances = _nearest_on(rainbow, colours[:: 1 + len(colours) // 200])
+        # A rainbow's red end is also a part of maps that run from black through red.
+        if np.percentile(distances, 90) < _ON_RAINBOW and np.median(levels) < _RED_END:
+            blue, green, red = np.moveaxis(bgr >> 3, 2, 0)
+            return np.asarray(_rainbow_levels(rainbow)[blue, green, red])
+    # Any other map brightens all the way, and its colour changes at about an even pace.
+    bands = luma // _BAND
+    counts, *sums = (np.bincount(bands, values) for values in (None, luma, *colours.T))
+    means = np.array(sums)[:, counts >= 3] / counts[counts >= 3]
+    if means.shape[1] < 2:
+        return grey
+    along = np.r_[0, np.linalg.norm(np.diff(means[1:]), axis=0).cumsum()]
+    even = means[0, 0] + along / along[-1] * np.ptp(means[0])
+    table = np.interp(np.arange(256), np.r_[0, means[0], 255], np.r_[0, even, 255])
+    return np.asarray(cv2.LUT(grey, table.round().astype(np.uint8)), np.uint8)
+
+
+def _nearest_on(colour_map: int, colours: NDArray[np.integer]) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
+    """For each BGR colour, the level that the map draws most like it, and how far off that is."""
+    drawn = cv2.applyColorMap(np.arange(256, dtype=np.uint8), colour_map).reshape(-1, 3)
+    distances, levels = cv2.batchDistance(colours.astype(np.float32), drawn.astype(np.float32), cv2.CV_32F, K=1)
+    return np.asarray(levels[:, 0], np.intp), np.asarray(distances[:, 0], np.float32)
+
+
+@cache
+def _rainbow_levels(colour_map: int) -> NDArray[np.uint8]:
+    """By the top five bits of blue, green and red."""
+    colours = 8 * np.indices((32, 32, 32)).reshape(3, -1).T + 4
+    return _nearest_on(colour_map, colours)[0].astype(np.uint8).reshape(32, 32, 32)
 
 
 def _tissue_samples(luma: GreyHW) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
