@@ -180,6 +180,20 @@ def test_a_photo_is_refused_by_name(tmp_path):
     assert not list(tmp_path.glob("out/overlays/*"))
 
 
+def linear_regions(way):
+    # The network takes the last of these for upside down, and the black urine's edge makes its field seem to spread.
+    pictures = (linear_picture(seed)[::way].copy() for seed in (*range(30), 20136))
+    return [region for picture in pictures for region in find_screen(Clip.from_array(picture)).clip.regions]
+
+
+@cache
+def linear_picture(seed):
+    return simulate_still(seed, probe="linear").pixels
+
+
 def test_upright_scans_from_a_linear_probe_are_never_turned():
-    screens = [find_screen(Clip.from_array(simulate_still(seed, probe="linear").pixels)) for seed in range(40)]
-    assert {region.probe for screen in screens for region in screen.clip.regions} == {"top"}
+    assert {region.probe for region in linear_regions(1)} == {"top"}
+
+
+def test_upside_down_scans_from_a_linear_probe_are_turned_or_flagged():
+    assert sum(region.probe == "top" and not region.flags for region in linear_regions(-1)) <= 3

@@ -10,7 +10,7 @@ import numpy as np
 from bladderwall.errors import ScanError
 from bladderwall.scans import Box, Clip, GreyHW, ProbeSide, Region
 from bladderwall.ultrasound.scan_area import ScanArea, area_from_maps, find_scan_area
-from bladderwall.ultrasound.screen_maps import SIZE, ScreenMaps, predict_screen_thoroughly
+from bladderwall.ultrasound.screen_maps import SIZE, ScreenMaps, predict_screen, predict_screen_thoroughly
 from bladderwall.ultrasound.upright import Upright
 from bladderwall.vocabulary import Cause, Flag
 
@@ -18,10 +18,12 @@ _SIDES: tuple[ProbeSide, ...] = ("top", "right", "bottom", "left")
 """Where the probe is, by the quarter turns anticlockwise that would bring it to the top."""
 _TURNED, _THEN_UPRIGHT = 0.9, 0.98
 """A scan is turned only if it has this chance of needing it, and this chance of being upright afterwards."""
-_HARDLY_UPRIGHT, _SURELY_UPRIGHT = 0.05, 0.9
-"""A scan that is left as it is gets a flag below the first chance, or below the second unless it `_runs_down`."""
+_HARDLY_UPRIGHT, _PERHAPS_UPRIGHT, _SURELY_UPRIGHT = 0.05, 0.3, 0.9
 _SPREAD = 1.2
 """A field this many times wider at one end is no rectangle."""
+_CLEAR_FADING = 1.5
+_BLACK_START = 0.1
+"""The skin always echoes. A field whose first sixth has less than this share of its brightest begins with urine."""
 _TWO_VIEWS, _PERHAPS_PHOTO, _PHOTO = 0.0, -1.0, 1.4
 """The log odds that are needed."""
 _LIKE_FANS = 0.7
@@ -68,21 +70,40 @@ def find_probe(picture: GreyHW, maps: ScreenMaps) -> tuple[ProbeSide, ScreenMaps
     probe = _SIDES[int(maps.turns.argmax())]
     if probe != "top" and maps.turns.max() > _TURNED:
         upright = predict_screen_thoroughly(Upright.of(probe, picture).picture(picture))
-        if upright.turns[0] > _THEN_UPRIGHT and _runs_down(upright):
+        if upright.turns[0] > _THEN_UPRIGHT and _runs_down(upright, fading=1):
             return probe, upright
     return "top", maps
 
 
-def _runs_down(maps: ScreenMaps) -> bool:
-    """A check on the network: beams spread with depth, and where they are parallel their echoes fade."""
+def _runs_down(maps: ScreenMaps, *, fading: float) -> bool:
+    """A check on the network: beams spread with depth, or else their echoes fade by this factor."""
     if not maps.has_echoes:
         return False
     field = maps.field > 0
     rows = np.flatnonzero(field.any(axis=1))
     near, far = rows[: len(rows) // 3 + 1], rows[-(len(rows) // 3) - 1 :]
-    if field[far].sum() > _SPREAD * field[near].sum():
+    if maps.grey[near][field[near]].mean() > fading * maps.grey[far][field[far]].mean():
         return True
-    return bool(maps.grey[near][field[near]].mean() > maps.grey[far][field[far]].mean())
+    # The edge of black urine is a guess, which can make a rectangle seem to spread.
+    return bool(field[far].sum() > _SPREAD * field[near].sum()) and not _starts_black(maps)
+
+
+def _starts_black(maps: ScreenMaps) -> bool:
+    field = maps.field > 0
+    rows = np.flatnonzero(field.any(axis=1))
+    bands = np.array_split(rows, min(6, len(rows)))
+    levels = np.array([maps.grey[band][field[band]].mean() for band in bands]) - maps.grey[field].min()
+    return bool(levels[0] < _BLACK_START * levels.max())
+
+
+def _may_be_upside_down(picture: GreyHW, maps: ScreenMaps) -> bool:
+    """The network can call a linear scan upright either way up, so its word counts alone only if it tells which."""
+    if _runs_down(maps, fading=_CLEAR_FADING):
+        return bool(maps.turns[0] < _HARDLY_UPRIGHT)
+    if maps.turns[0] < _SURELY_UPRIGHT:
+        return True
+    flipped = predict_screen(Upright.of("bottom", picture).picture(picture))
+    return bool(flipped.turns[0] > (_HARDLY_UPRIGHT if _starts_black(maps) else _PERHAPS_UPRIGHT))
 
 
 def _views(
@@ -90,7 +111,7 @@ def _views(
 ) -> Iterator[tuple[Region, ScanArea | None]]:
     probe, maps = find_probe(region.box.crop(pixels), maps)
     upright = Upright.of(probe, pixels)
-    if maps.has_echoes and maps.turns[0] < (_HARDLY_UPRIGHT if _runs_down(maps) else _SURELY_UPRIGHT):
+    if maps.has_echoes and probe == "top" and _may_be_upside_down(region.box.crop(pixels), maps):
         region = _flagged(region, Flag.PROBE_SIDE_UNSURE)
     if may_split and (halves := _halves(maps, upright.box(region.box))):
         for half in map(upright.box_back, halves):
