@@ -149,6 +149,14 @@ def test_no_subject_is_both_learned_and_held_out(drawn, folds, seed, every_fold)
         assert held == [index for index, case in enumerate(cases) if case.subject != "s0"]
 
 
+def test_two_spellings_of_one_subject_share_a_fold(tmp_path):
+    ultrasound_set(tmp_path, 4)
+    (tmp_path / "manifest.csv").write_text("file,subject\n0.png,P 1\n1.png,p1\n2.png,P 2\n3.png,P2\n")
+    cases = masked(tmp_path)
+    assert all(deal_folds(cases, 2, seed) in ([0, 0, 1, 1], [1, 1, 0, 0]) for seed in range(8))
+    assert cases[0].fingerprints & cases[1].fingerprints
+
+
 def test_one_pixel_changes_the_digest():
     example = from_simulation(still(0), "a")
     other = replace(example, lumen=example.lumen.copy())

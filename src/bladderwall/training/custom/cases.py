@@ -14,7 +14,6 @@ from bladderwall.annotations.catalogue import Catalogue
 from bladderwall.annotations.masks import match_masks
 from bladderwall.errors import UsageError
 from bladderwall.models import fingerprint
-from bladderwall.results import records
 from bladderwall.results.records import Scan
 from bladderwall.results.sources import open_clip
 from bladderwall.results.store import Store
@@ -22,7 +21,7 @@ from bladderwall.scans import GreyHW, MaskHW
 from bladderwall.training.custom.request import TrainingData, Unmasked
 from bladderwall.training.examples import Example, WallLabel
 from bladderwall.ultrasound.upright import Upright
-from bladderwall.vocabulary import Kind
+from bladderwall.vocabulary import Kind, subject_key
 
 Data = TypeVar("Data", covariant=True)
 
@@ -45,12 +44,12 @@ class Case(Generic[Data]):
 
     @property
     def subject(self) -> str:
-        """Without a name, the scan stands for its subject."""
-        return self.scan.labels.subject.casefold() or self.scan.source.sha256
+        """One for all spellings that a study takes for one person. Without a name, the scan stands for its subject."""
+        return subject_key(self.scan.labels.subject) or self.scan.source.sha256
 
     @property
     def fingerprints(self) -> set[str]:
-        return {fingerprint(self.subject), fingerprint(self.scan.source.sha256)}
+        return {fingerprint(name) for name in (self.subject, self.scan.labels.subject, self.scan.source.sha256) if name}
 
 
 def pictures(results: Store, scan: Scan, frames: Mapping[int, object]) -> Iterator[tuple[int, GreyHW]]:
@@ -158,7 +157,7 @@ def plan_rounds(fold_of: Sequence[int | None], folds: int, *, every_fold: bool) 
     return [*planned, Round("all subjects", everything, ())] if every_fold else planned
 
 
-def masked_scans(catalogue: Catalogue, source: TrainingData, kind: Kind) -> list[tuple[records.Scan, MaskFiles]]:
+def masked_scans(catalogue: Catalogue, source: TrainingData, kind: Kind) -> list[tuple[Scan, MaskFiles]]:
     """Each scan with its masks, once every mask has found its scan and every scan its mask."""
     assert source.masks
     masks: dict[str, MaskFiles] = defaultdict(dict)
@@ -171,7 +170,9 @@ def masked_scans(catalogue: Catalogue, source: TrainingData, kind: Kind) -> list
     ]
     bare = [scan.file for scan in scans if scan.file not in masks]
     if bare and source.unmasked is Unmasked.REFUSE:
-        ways = "skip to leave them out" + ", or --unmasked no-bladder if they show none" * (kind == "ultrasound")
+        ways = "skip to leave them out"
+        if kind == "ultrasound":
+            ways += ", or --unmasked no-bladder if they show none"
         raise UsageError(f"{source.masks} holds no mask for {some_of(bare)}: add masks, or pass --unmasked {ways}")
     if source.unmasked is Unmasked.NO_BLADDER:
         masks |= {file: {0: None} for file in bare}
