@@ -5,10 +5,18 @@ import pytest
 
 from bladderwall.scale import Scale
 from bladderwall.scans import Box
+from bladderwall.ultrasound.records import Caliper, Wall
 from bladderwall.ultrasound.scene import SceneWatcher
 from bladderwall.ultrasound.strip import OUTLINE_ROW, ROW_MM, ROWS
 from bladderwall.ultrasound.wall import find_wall
-from bladderwall.ultrasound.wall_checks import could_show_layers, is_believable, outer_edge, thinnest_stretch_mm
+from bladderwall.ultrasound.wall_checks import (
+    could_show_layers,
+    has_line_inside,
+    is_believable,
+    is_padded,
+    outer_edge,
+    thinnest_stretch_mm,
+)
 
 
 class DrawnWall:
@@ -155,3 +163,25 @@ def test_the_thinnest_stretch_passes_over_columns_that_are_not_sure():
     assert thinnest_stretch_mm(thickness_mm, sure, 3) == pytest.approx(5 / 3)
     assert thinnest_stretch_mm(thickness_mm, sure, 6) == math.inf
     assert thinnest_stretch_mm(thickness_mm, sure, 9) == math.inf
+
+
+@pytest.mark.parametrize(("outside", "middle", "seen"), [(175, 200, False), (175, 120, True), (100, 200, True)])
+def test_a_thick_wall_needs_a_step_outside_it_or_a_dark_layer(outside, middle, seen):
+    grey = np.repeat(np.float32([outside, 200, middle, 200, 10]), [66, 10, 10, 10, 32])[:, None].repeat(9, axis=1)
+    edge = outer_edge(grey, np.float32([[66] * 9, [96] * 9]), np.zeros((9, ROWS), np.float32))
+    assert edge.is_seen(0.2) == seen
+
+
+@pytest.mark.parametrize(("middle_mm", "sides_mm", "padded"), [(10, 6, True), (10, 9, False), (4, 2.4, False)])
+def test_a_very_thick_wall_must_be_even(middle_mm, sides_mm, padded):
+    thickness_mm = np.repeat([sides_mm, middle_mm, sides_mm], [8, 30, 8])
+    assert is_padded(middle_mm, np.stack([0 * thickness_mm, thickness_mm / ROW_MM])) == padded
+
+
+@pytest.mark.parametrize(("level", "lumen_end", "expected"), [(190, 280, True), (90, 280, False), (190, 130, False)])
+def test_a_line_counts_if_it_is_as_bright_as_the_wall_and_has_lumen_behind_it(level, lumen_end, expected):
+    pixels = np.repeat(np.uint8([100, 200, 20, level, 20]), [90, 10, 30, 8, 162])[:, None].repeat(200, axis=1)
+    outer, inner = (np.float32([[x, y] for x in range(50, 151, 5)]) for y in (90, 100))
+    wall = Wall(2, 0.1, None, None, 20, (None, Caliper(np.stack([outer[10], inner[10]]), 2), None), outer, inner)
+    outline = np.float32([[10, 100], [190, 100], [190, lumen_end], [10, lumen_end]])
+    assert has_line_inside(pixels, outline, wall, Scale(0.2, 0.2)) == expected

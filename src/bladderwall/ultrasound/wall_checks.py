@@ -25,7 +25,7 @@ _SAME_MM = 0.4
 _BEYOND_MM, _MOST_BEYOND = 2.5, 0.05
 """An edge this much further out is another layer. With more than this chance of it, a faint edge is not believed."""
 _UNSEEN_STEP, _FAINT_STEP = 0.1, 0.3
-_SLIGHT_STEP, _LEAST_DIP, _LAYERED_MM = 0.2, 0.1, 2.5
+_SLIGHT_STEP, _LEAST_DIP, _LAYERED_MM = 0.2, 0.1, 2.6
 """A wall this thick needs this step or a dark middle layer. Without either, many simulated ones were thicker still."""
 _MISSED_MM = 7.0
 """About how much is missed when a thick wall is read as its mucosa alone."""
