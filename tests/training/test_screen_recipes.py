@@ -47,7 +47,7 @@ def test_mirroring_and_turning_a_batch_keeps_its_labels_true():
     ("network", "batches", "loss"),
     [
         (screen.new_network, screen.ScreenBatches, screen.loss),
-        (lettering.LetteringNetwork, lettering.LetteringBatches, lettering.loss),
+        (lettering.new_network, lettering.LetteringBatches, lettering.loss),
     ],
 )
 def test_a_recipe_learns(network, batches, loss):

@@ -53,9 +53,8 @@ def with_clutter(random: np.random.Generator, picture: Field) -> Field:
         echo = np.vstack([np.zeros((delay, columns), np.float32), picture[:-delay] * fading])
         return np.maximum(picture, echo)
     depth = np.linspace(0, 1, rows, dtype=np.float32)[:, None]
-    beam = (np.linspace(-1, 1, columns, dtype=np.float32) / (0.35 + depth) - random.uniform(-1, 1)) * random.uniform(
-        3, 12
-    )
+    across = np.linspace(-1, 1, columns, dtype=np.float32) / (0.35 + depth)
+    beam = (across - random.uniform(-1, 1)) * random.uniform(3, 12)
     onset = np.clip((depth - random.uniform(0, 0.6)) * 10, 0, 1)
     return np.asarray(picture * (1 - random.uniform(0.4, 1) * onset / (1 + beam**4)), np.float32)
 

@@ -32,7 +32,7 @@ _STAGES = (
     (Schedule(5_000, learning_rate=1.5e-3, orthogonal=True, seed=2), SIZE, MOSTLY_HAZE),
 )
 """The shipped model first learns from smaller pictures, at half the cost of a step, and then at full size."""
-_CALIBRATION_BATCHES = 200
+_SIMULATED, _CALIBRATION_BATCHES = 700, 200
 _MISS_WEIGHT = 1.5
 """Missing a bladder costs this many false ones: small ones after voiding matter most, and look like gallbladders."""
 
@@ -117,9 +117,9 @@ def _weight(crop: Crop) -> float:
     return crop.weight * (2.5 if crop.bladder.is_small else 1)
 
 
-def mixed_batches(real: Iterable[Example], *, most_simulated: int = 700) -> LumenBatches:
+def mixed_batches(real: Iterable[Example], *, most_simulated: int = _SIMULATED) -> LumenBatches:
     """Real examples with the simulator's, in the shares that the shipped model learns from."""
-    simulated = simulated_examples(min(700, most_simulated), linear_share=0.35, empty_share=0.3)
+    simulated = simulated_examples(min(_SIMULATED, most_simulated), linear_share=0.35, empty_share=0.3)
     return LumenBatches([(real, 0.87), (simulated, 0.13)])
 
 

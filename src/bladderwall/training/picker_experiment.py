@@ -34,8 +34,6 @@ from bladderwall.vocabulary import Progress
 PARTS = ("training", "validation", "test")
 HELD_OUT_SHARE = 0.15
 """Of the subjects, for validation and again for testing."""
-
-
 SIZES = (HIDDEN, 2 * HIDDEN)
 PICTURED_SUBJECTS = 9
 """As many as the paper shows."""
@@ -71,7 +69,7 @@ def read_studies(catalogue: Catalogue, readers: Sequence[Rater]) -> tuple[list[O
         studies.append(OutlinedStudy(codes[units[file]], partial(_load, catalogue, reader, items)))
     unknown = sum(not catalogue.subject(file) for file in slices)
     warning = f"The subject of {unknown} studies is unknown, so one person may be in both training and test."
-    return studies, [warning] * bool(unknown)
+    return studies, [warning] if unknown else []
 
 
 def simulated_studies(count: int) -> tuple[list[OutlinedStudy], list[str]]:

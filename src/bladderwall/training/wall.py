@@ -35,7 +35,7 @@ STEPS = 9_000
 
 _WIDTHS = (32, 32, 40, 64)
 """Strips vary in width, as they do in use. Narrow ones are cheaper to learn from."""
-_EDGES = 4
+_EDGES, _SIMULATED = 4, 4000
 _BEYOND_MM = 1.5
 """A reading holds this far beyond its outermost sites."""
 _WEDGE_MM, _IN_URINE_MM = 0.9, 1.2
@@ -101,14 +101,14 @@ class WallBatches:
         return [np.stack(arrays) for arrays in zip(*drawn, strict=True)]
 
 
-def mixed_batches(real: Sequence[Example], *, most_simulated: int = 4000, as_given: bool = False) -> WallBatches:
+def mixed_batches(real: Sequence[Example], *, most_simulated: int = _SIMULATED, as_given: bool = False) -> WallBatches:
     """Real examples with the simulator's, in the shares that the shipped model learns from.
 
     Unless they are to be taken `as_given`, those that are set aside and those in doubt are left out.
     """
     if not as_given:
         real = [example for example in split(real)[0] if not doubts(example)]
-    return WallBatches([(real, 0.45), (simulated_examples(min(4000, most_simulated), linear_share=0.35), 0.55)])
+    return WallBatches([(real, 0.45), (simulated_examples(min(_SIMULATED, most_simulated), linear_share=0.35), 0.55)])
 
 
 def split(examples: Iterable[Example]) -> tuple[list[Example], list[Example]]:

@@ -89,4 +89,4 @@ def find_wall(pixels: GreyHW, outline: PointsN2, scale: Scale, area: ScanArea) -
     caliper = Caliper(np.stack([outer.mean(axis=0), inner.mean(axis=0)]), float(gap.mean()) * scale.y_mm)
     depth_mm = area.depth_mm(caliper.wall.mean(axis=0), scale)
     wall = Wall(caliper.bwt_mm, None, None, None, depth_mm, (None, caliper, None), outer, inner)
-    return wall, (Flag.LAYERS_UNRESOLVED,) * could_show_layers(scale)
+    return wall, (Flag.LAYERS_UNRESOLVED,) if could_show_layers(scale) else ()

@@ -30,7 +30,6 @@ _SURE = 9.0
 """The log of the odds against chance that a ruler needs."""
 _COLUMNS_TRIED = 8
 
-
 PLAUSIBLE_HEIGHT_MM = (15.0, 400.0)
 """What a scanner's picture can span from top to bottom."""
 LARGEST_ZOOM = 1.9
@@ -194,12 +193,8 @@ class Ruler:
 
     def _box_over(self, first: float, last: float) -> Box:
         reach = round(2 * self.tick_px) + 2
-        left, top, right, bottom = (
-            max(0, self.column - reach),
-            max(0, int(first) - 3),
-            self.column + reach + 1,
-            int(last) + 4,
-        )
+        left, right = max(0, self.column - reach), self.column + reach + 1
+        top, bottom = max(0, int(first) - 3), int(last) + 4
         return Box(top, left, bottom, right) if self.sideways else Box(left, top, right, bottom)
 
     @property

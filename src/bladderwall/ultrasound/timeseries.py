@@ -26,6 +26,7 @@ _NUMBERS = ("frame", "time_s", *(each.column for each in (*OF_FRAME, QUALITY)))
 BASELINE_S = 1.0
 BASELINE_FRAMES = 10
 """Strain counts from the first second in which the wall was measured or, with no times, from its first frames."""
+_UNTIMED_FPS = 10
 _STEADY_STEP_S, _STEADY_LAGS = 0.5, 4
 _STEADY_AREA, _STEADY_DEPTH_MM = 0.15, 3.0
 """Under a steady probe, the area and the wall's depth change by less than this within two seconds."""
@@ -106,7 +107,7 @@ class Curves:
     @cached_property
     def probe_moved(self) -> bool:
         """Whether the bladder's size or depth changed faster than filling, voiding or breathing would change it."""
-        times_s = self["time_s"] if np.isfinite(self["time_s"]).all() else self["frame"] / BASELINE_FRAMES
+        times_s = self["time_s"] if np.isfinite(self["time_s"]).all() else self["frame"] / _UNTIMED_FPS
         starts = np.unique(times_s // _STEADY_STEP_S, return_index=True)[1]
         if len(starts) < 2:
             return False
@@ -117,15 +118,12 @@ class Curves:
             )
         area = area_mm2 if np.isfinite(area_mm2).any() else area_px  # a change of depth is no movement
         shown = np.flatnonzero(np.isfinite(area_px))
-        if not shown.size:
-            return False
-        lost_s = np.diff(times_s[starts][shown]) * (np.diff(shown) > 2)
         for lag in range(1, _STEADY_LAGS + 1):
             near = times_s[starts][lag:] - times_s[starts][:-lag] <= _STEADY_STEP_S * (_STEADY_LAGS + 0.5)
             resized = np.abs(np.log(area[lag:] / area[:-lag])) > math.log(1 + _STEADY_AREA)
             if (near & (resized | (np.abs(depth_mm[lag:] - depth_mm[:-lag]) > _STEADY_DEPTH_MM))).any():
                 return True
-        return bool(lost_s.any())
+        return bool((np.diff(shown) > 2).any())  # lost for a second, and found again
 
     def _strain_percent(self) -> Curve:
         """The wall's thickening since the start: 100 (BWT − BWT₀) / BWT₀."""

@@ -137,8 +137,8 @@ def sagittal_diameters(outline: PointsN2, scale: Scale) -> tuple[Diameter, Diame
 @lru_cache(maxsize=_REMEMBERED)
 def _length_and_depth(outline: bytes, scale: Scale) -> tuple[Diameter, Diameter]:
     points = _in_mm(np.frombuffer(outline, np.float32).reshape(-1, 2), scale)
-    squares = (points**2).sum(axis=1)
-    distances = squares[:, None] + squares - 2 * points @ points.T
+    squares, ones = (points**2).sum(axis=1), np.ones(len(points))
+    distances = np.column_stack([points, squares, ones]) @ np.vstack([-2 * points.T, ones, squares])  # squared
     ends = points[list(np.unravel_index(distances.argmax(), distances.shape))]
     x, y = (ends[1] - ends[0]) / math.dist(*ends)
     return _diameter(ends, scale), _diameter(_longest_chord_along(points, np.array([-y, x])), scale)

@@ -18,9 +18,8 @@ from bladderwall.mri import paper
 from bladderwall.pipeline.ultrasound import prepare, read_clip
 from bladderwall.reading.files import read
 from bladderwall.reading.inputs import Input
-from bladderwall.results import records
 from bladderwall.results.folder import is_results_folder
-from bladderwall.results.records import Scan
+from bladderwall.results.records import Given, Layout, Outcome, Scan
 from bladderwall.results.sources import describe, given_series, open_series
 from bladderwall.results.store import Store
 from bladderwall.scale import Scale
@@ -76,7 +75,7 @@ def listed(source: TrainingData, kind: Kind, notify: Notify) -> Iterator[Catalog
     with TemporaryDirectory() as folder, Store(folder, create=True) as results:
         request = Request.check([source.folder], folder, options, notify)
         scans = [
-            _scan(found, request.given(found, records.Given(), None), results.folder)
+            _scan(found, request.given(found, Given(), None), results.folder)
             for found in request.inputs
             if found.kind in (kind, None)
             and not (source.masks and found.path.resolve().is_relative_to(source.masks.resolve()))
@@ -89,19 +88,19 @@ def listed(source: TrainingData, kind: Kind, notify: Notify) -> Iterator[Catalog
         yield Catalogue([results])
 
 
-def _scan(found: Input, given: records.Given, home: Path) -> records.Scan:
-    scan = records.Scan(0, found.name, found.kind, describe(found, home), given)
+def _scan(found: Input, given: Given, home: Path) -> Scan:
+    scan = Scan(0, found.name, found.kind, describe(found, home), given)
     try:
-        outcome = records.Outcome(layout=_layout(found, given))
+        outcome = Outcome(layout=_layout(found, given))
     except ScanError as error:
-        outcome = records.Outcome.of_error(error)
+        outcome = Outcome.of_error(error)
     return replace(scan, automatic=outcome)
 
 
-def _layout(found: Input, given: records.Given) -> records.Layout:
+def _layout(found: Input, given: Given) -> Layout:
     if found.kind != "mri":
         return prepare(read_clip(found), given).layout
-    return records.Layout.of_series(given_series(read(found, series=given.series), given))
+    return Layout.of_series(given_series(read(found, series=given.series), given))
 
 
 def masked_pictures(catalogue: Catalogue, source: TrainingData) -> Iterator[Case[Example]]:

@@ -1,9 +1,9 @@
 """Each kind of model behind one face, by the recipes that made the shipped weights."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 import cv2
 import numpy as np
@@ -64,11 +64,7 @@ def recipe_for(plan: Plan) -> Recipe:
         return _PaperUNet(paper_unet.SIDE if plan.side is None else plan.side)
     if plan.kind is ModelKind.EDGE_PICKER:
         return _Picker()
-    return (
-        _SmallUNet("lumen", scores.score_lumen)
-        if plan.kind is ModelKind.LUMEN
-        else _SmallUNet("wall", scores.score_wall)
-    )
+    return _Lumen() if plan.kind is ModelKind.LUMEN else _Wall()
 
 
 def _started(recipe: Recipe, job: TrainingRun) -> Any:
@@ -79,30 +75,48 @@ def _started(recipe: Recipe, job: TrainingRun) -> Any:
     return network
 
 
-@dataclass(frozen=True)
-class _SmallUNet:
-    role: Literal["lumen", "wall"]
-    score: Callable[[Network, Example], scores.Scores]
+def _schedule(steps: int, *, fine_tuning: bool) -> Schedule:
+    return replace(_FINE_TUNING if fine_tuning else Schedule(steps), checkpoint_every=_CHECKPOINT_EVERY)
 
-    def new_network(self) -> nn.Module:
-        return lumen.new_network() if self.role == "lumen" else wall.new_network()
+
+def _simulated(job: TrainingRun, **shares: float) -> Iterator[Example]:
+    """Simulating a picture takes about as long as a step, so a short run is given no more of them than steps."""
+    return simulated_examples(min(_SIMULATED, job.schedule.steps), **shares)
+
+
+class _Lumen:
+    score, new_network = staticmethod(scores.score_lumen), staticmethod(lumen.new_network)
 
     def schedule(self, cases: int, *, fine_tuning: bool) -> Schedule:
-        schedule = _FINE_TUNING if fine_tuning else Schedule((lumen if self.role == "lumen" else wall).STEPS)
-        return replace(schedule, checkpoint_every=_CHECKPOINT_EVERY)
+        return _schedule(lumen.STEPS, fine_tuning=fine_tuning)
 
     def train(self, data: Sequence[Example], job: TrainingRun) -> None:
-        network, module, steps = _started(self, job), lumen if self.role == "lumen" else wall, job.schedule.steps
-        # Simulating a picture takes about as long as a step, so a short run is given no more of them than steps.
-        batches: lumen.LumenBatches | wall.WallBatches
-        if self.role == "lumen":
-            batches = (lumen.mixed_batches if job.start is None else lumen_batches)(data, most_simulated=steps)
-        elif job.start is None:
-            batches = wall.mixed_batches(data, most_simulated=steps, as_given=True)
+        network = _started(self, job)
+        if job.start:
+            # With bladders alone from a scanner, the model would learn that all that looks like that scanner is one.
+            emptied = (without_bladder(each) for each in data[:: 1 + len(data) // _MOST_EMPTIED] if each.lumen.any())
+            simulated = _simulated(job, linear_share=0.2, empty_share=0.3)
+            batches = lumen.LumenBatches([(data, 0.55), (emptied, 0.15), (simulated, 0.3)])
         else:
-            batches = wall_batches(data, most_simulated=steps)
-        fit(network, batches, module.loss, job.schedule, checkpoint=job.checkpoint, progress=job.progress)
-        module.save(network, job.model, job.subjects)
+            batches = lumen.mixed_batches(data, most_simulated=job.schedule.steps)
+        fit(network, batches, lumen.loss, job.schedule, checkpoint=job.checkpoint, progress=job.progress)
+        lumen.save(network, job.model, job.subjects)
+
+
+class _Wall:
+    score, new_network = staticmethod(scores.score_wall), staticmethod(wall.new_network)
+
+    def schedule(self, cases: int, *, fine_tuning: bool) -> Schedule:
+        return _schedule(wall.STEPS, fine_tuning=fine_tuning)
+
+    def train(self, data: Sequence[Example], job: TrainingRun) -> None:
+        network = _started(self, job)
+        if job.start:
+            batches = wall.WallBatches([(data, 0.6), (_simulated(job, linear_share=0.35), 0.4)])
+        else:
+            batches = wall.mixed_batches(data, most_simulated=job.schedule.steps, as_given=True)
+        fit(network, batches, wall.loss, job.schedule, checkpoint=job.checkpoint, progress=job.progress)
+        wall.save(network, job.model, job.subjects)
 
 
 @dataclass(frozen=True)
@@ -127,7 +141,6 @@ class _PaperUNet:
         paper_unet.save(network, job.model, job.subjects, side=self.side)
 
 
-@dataclass(frozen=True)
 class _Picker:
     score = staticmethod(scores.score_picker)
 
@@ -150,21 +163,10 @@ class _Picker:
         mri_picker.save_picker(network, job.model, subjects=job.subjects)
 
 
-def wall_batches(own: Sequence[Example], *, most_simulated: int) -> wall.WallBatches:
-    return wall.WallBatches([(own, 0.6), (simulated_examples(min(_SIMULATED, most_simulated), linear_share=0.35), 0.4)])
-
-
-def lumen_batches(own: Sequence[Example], *, most_simulated: int) -> lumen.LumenBatches:
-    simulated = simulated_examples(min(_SIMULATED, most_simulated), linear_share=0.2, empty_share=0.3)
-    # With bladders alone from a scanner, the model would learn that all that looks like that scanner is one.
-    emptied = (without_bladder(each) for each in own[:: 1 + len(own) // _MOST_EMPTIED] if each.lumen.any())
-    return lumen.LumenBatches([(own, 0.55), (emptied, 0.15), (simulated, 0.3)])
-
-
 def without_bladder(example: Example) -> Example:
     """The picture with its bladder painted over by the mirror image of the tissue round it."""
     pixels, (height, width) = example.pixels.copy(), example.pixels.shape
-    area, field = find_scan_area(pixels, Box(0, 0, width, height)), np.zeros_like(pixels)
+    area, field = find_scan_area(pixels, Box.whole(pixels)), np.zeros_like(pixels)
     cv2.fillConvexPoly(field, np.rint(area.hull).astype(np.int32), (1,))
     hole = (distance_transform_edt(~example.lumen) < _WALL_SHARE * area.box.height) & (field > 0)
     # Above the bladder lie the abdominal wall and the black of the probe's face, whose mirror image would be a pool.
