@@ -107,6 +107,7 @@ def test_a_short_clip_can_show_a_fast_rhythm_but_rule_nothing_out():
     assert measure_micromotion(times_s, noise(times_s, 0, 0.03) + sine(times_s, 4, 0.15)).verdict == "present"
     still = measure_micromotion(times_s, noise(times_s, 0))
     assert (still.verdict, still.amplitude_mm) == ("too_short", None)
+    assert "69 s" in still.message
 
 
 def test_a_long_clip_that_is_mostly_frozen_is_too_short():

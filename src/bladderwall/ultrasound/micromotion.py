@@ -44,6 +44,16 @@ class Micromotion:
     cycles_per_minute: float | None = None
     p_value: float | None = None
 
+    @property
+    def message(self) -> str:
+        return {
+            "present": "the wall's thickness swings rhythmically",
+            "absent": f"no rhythm with an amplitude of {SMALLEST_AMPLITUDE_MM} mm or more stands out from the noise",
+            "too_short": f"too short to tell: the wall must be measured for {WHOLE_BAND_S} s, better 85 s",
+            "no_times": "not tested: the clip has no frame times",
+            "no_wall": "not tested: the wall was not measured",
+        }[self.verdict]
+
 
 def measure_micromotion(times_s: Floats, bwt_mm: Floats) -> Micromotion:
     """Test a thickness curve, in time order and without its frozen frames. NaN marks a gap."""
