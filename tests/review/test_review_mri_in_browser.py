@@ -325,3 +325,15 @@ def test_a_blind_reader_outlines_a_slice_and_sees_no_result(tmp_path, new_page):
             assert "blind reading" in refused.text()
     with Store(out) as results:
         assert (results.scan(1).edits, results.scan(1, reading=results.readings()[0]).accepted) == ((), True)
+
+
+def test_a_study_that_could_not_be_tracked_says_why(tmp_path, new_page):
+    series = mri_study().series
+    save_volume(tmp_path / "mri.nii.gz", series.voxels, series.affine)
+    save_volume(tmp_path / "start.nii.gz", np.zeros(series.voxels.shape[1:], np.uint8), series.affine)
+    run_here([tmp_path / "mri.nii.gz"], tmp_path / "out", start=tmp_path / "start.nii.gz")
+    with served(tmp_path / "out") as link:
+        ann = Reader(new_page(link))
+        ann.button("1 file could not be read")
+        ann.sees("#study-note", "could not be followed")
+        ann.sees("#study-note", "start.nii.gz")

@@ -1,6 +1,7 @@
 """What the review server gives out, and what it refuses."""
 
 import json
+import re
 from contextlib import contextmanager
 
 import httpx
@@ -11,6 +12,7 @@ from reviewing import served
 
 from bladderwall.batch.run import run_batch
 from bladderwall.results.store import Store
+from bladderwall.review.app import review_app
 
 SQUARE = [[100, 100], [200, 100], [200, 200], [100, 200]]
 
@@ -107,6 +109,20 @@ def test_with_blind_only_nobody_can_look_at_the_results(out):
         assert client.get("scans", params={"repeat": 2}).is_success
         assert not client.get("folders", params={"repeat": 2}).is_success
         assert not client.post("tasks", params={"repeat": 2}, json={"kind": "add", "path": str(out.parent)}).is_success
+
+
+def test_every_route_is_closed_to_a_blind_reader_but_those_named_here(out):
+    of_scan = ("", "/source", "/edits", "/progress", "/time", "/frames", "/shapes", "/slices/0/0", "/outlines/0/0")
+    of_study = ("study", "readers", "reader", "scans", "edits", "status", "tasks", "tasks/stop")
+    with Store(out) as results, review_app(results) as app:
+        routes = [(method, path) for path, methods in app.openapi()["paths"].items() for method in methods]
+    with api(out, repeat=1) as client:
+        still_open = set()
+        for method, path in routes:
+            filled = re.sub(r"{\w+}", "0", path.replace("{scan_id}", "1")).removeprefix("/api/")
+            if path.startswith("/api/") and "hidden in a blind" not in client.request(method, filled).text:
+                still_open.add(filled)
+    assert still_open == {*of_study, *(f"scans/1{ending}" for ending in of_scan)}
 
 
 def test_only_current_tables_and_reports_are_handed_out(out):

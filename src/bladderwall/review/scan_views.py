@@ -17,7 +17,7 @@ from bladderwall.review import blinding, mri_views, ultrasound_views
 from bladderwall.review.serving import JsonObject
 from bladderwall.vocabulary import EVERYDAY_FLAGS, LABELS, Flag, Status, reader_key
 
-_WITHOUT_WALL = frozenset({Flag.NO_WALL, Flag.WALL_AT_LIMIT})
+_WITHOUT_WALL = frozenset({Flag.NO_WALL, Flag.WALL_AT_LIMIT, Flag.NO_SCALE})
 _walls_sought: WeakKeyDictionary[Store, dict[tuple[int, int], bool]] = WeakKeyDictionary()
 
 
@@ -69,13 +69,17 @@ def _status(scan: Scan) -> Status:
 
 
 def _lacks_wall(results: Store, scan: Scan) -> bool:
-    """Whether no frame has a wall, though there is a scale. Frames are slow to read, so the flags are asked first."""
+    """Whether no frame has a wall. Frames are slow to read, so the scales and the flags are asked first."""
+    if scan.kind == "mri" or scan.reading:
+        return False
+    if not any(region.scale for region in scan.regions):
+        return True
     is_as_measured = not scan.corrected and scan.outcome is scan.seen
-    if scan.kind == "mri" or scan.reading or (is_as_measured and _WITHOUT_WALL.isdisjoint(scan.outcome.flags)):
+    if is_as_measured and _WITHOUT_WALL.isdisjoint(scan.outcome.flags):
         return False
     known, key = _walls_sought.setdefault(results, {}), (scan.id, scan.revision)
     if key not in known:
-        known[key] = not lacks_scale(scan) and not any(frame.wall for frame in results.frames(scan))
+        known[key] = not any(frame.wall for frame in results.frames(scan))
     return known[key]
 
 

@@ -9,7 +9,7 @@ const STALE = "This tab has lost bladderwall, so that was not done.";
  * A call that failed, with a message for the reader. With `yes` it is a question, and that is its answer.
  * `offer` names the command that mends it.
  */
-export class Refusal extends Error {
+class Refusal extends Error {
   constructor(message, status = 0, { yes, offer } = {}) {
     super(message);
     Object.assign(this, { yes, offer });

@@ -1,6 +1,6 @@
 // What was fetched lately, so that stepping back and forth and looking ahead cost nothing.
 
-export class Cache {
+class Cache {
   #entries = new Map();
   #size = 0;
 

@@ -15,7 +15,7 @@ const MARKUP = `<dialog id="question">
 document.body.insertAdjacentHTML("beforeend", MARKUP);
 
 /** Whether the reader agrees. `yes` labels the button. Enter and Esc both decline, so no stray key can agree. */
-export async function agrees(question, yes) {
+async function agrees(question, yes) {
   dropWaiting();
   $("#question p").textContent = sentence(question);
   $("#question [value=ok]").textContent = yes;
