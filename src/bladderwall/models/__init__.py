@@ -14,6 +14,7 @@ from bladderwall.errors import UsageError
 
 ROLE_KEY = "bladderwall.role"
 SUBJECTS_KEY = "bladderwall.subjects"
+_PROVIDERS = ["CUDAExecutionProvider", "CPUExecutionProvider"]
 _SHARED: dict[Path, "Network"] = {}
 
 # Otherwise onnxruntime, as it loads, gives the computer a lasting identifier and starts reporting to its makers.
@@ -80,7 +81,8 @@ class Network:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 3
-        wanted = ("CUDAExecutionProvider", "CPUExecutionProvider")
+        # CUDA has no 8-bit convolution, so such a model would be copied to the card and back between its layers.
+        wanted = ["CPUExecutionProvider"] if b"QLinearConv" in self._content else _PROVIDERS
         providers = [name for name in wanted if name in onnxruntime.get_available_providers()]
         try:
             return onnxruntime.InferenceSession(self._content, options, providers=providers)

@@ -1,4 +1,7 @@
-"""Makes the shipped ultrasound models: `python -m bladderwall.training.shipped lumen|wall TRAIN_SET MODEL.onnx`."""
+"""Trains the shipped ultrasound models: `python -m bladderwall.training.shipped lumen|wall TRAIN_SET MODEL.onnx`.
+
+`quantising.py` then turns each into the 8-bit model that is shipped.
+"""
 
 import sys
 from pathlib import Path
