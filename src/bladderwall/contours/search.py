@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 CostsCR = NDArray[np.float32]
@@ -89,8 +88,8 @@ def _cheapest_path(
     flat, count = grids.reshape(columns, -1), height * stride
     totals = flat[:, down * stride + across :][:, :count]
     # For each column, move and node, the total at the node that the move comes from. It is a view of `totals`.
-    origins = sliding_window_view(sliding_window_view(flat, count, axis=1), 2 * across + 1, axis=1)
-    origins = origins[:, : 2 * down * stride + 1 : stride].swapaxes(2, 3)
+    steps = [step * flat.itemsize for step in (flat.shape[1], stride, 1, 1)]
+    origins = np.ndarray((columns, *factors.shape, count), flat.dtype, flat, strides=steps)
     surcharges = (factors - 1)[..., None] if (factors != 1).any() else None
     own = totals.copy() if surcharges is not None else totals
     every_toll = np.repeat(tolls[..., None].astype(nodes.dtype), count, axis=2)

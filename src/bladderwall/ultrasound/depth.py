@@ -65,9 +65,8 @@ class RulerWatch:
 class Sides:
     """Where the echoes end just below the probe. A probe has one width, so in pixels it changes with the scale."""
 
-    rows: NDArray[np.int_]
-    columns: NDArray[np.int_]
-    """For each side and row, a run of columns from outside the fan to inside it."""
+    runs: NDArray[np.int_]
+    """For each side and row, a run of pixels from outside the fan to inside it, as indices into the flat picture."""
     black: int
     edges: NDArray[np.int_]
     least_shift_px: float
@@ -86,26 +85,26 @@ class Sides:
             return None
         steps = np.arange(-reach, reach + 1)
         columns = np.stack([left[:, None] + steps, right[:, None] - steps]).clip(0, width - 1)
-        rows = (inner.astype(int) + area.box.top)[:, None]
-        black = int(np.median(pixels[rows, columns[..., 0:1]]))
-        edges = _edges(pixels, rows, columns, black)
-        return cls(rows, columns, black, edges, max(_LEAST_SHIFT_PX, _LEAST_SHIFT * float(at_top)))
+        runs = (inner.astype(int) + area.box.top)[:, None] * width + columns
+        black = int(np.median(pixels.take(runs[..., 0])))
+        return cls(runs, black, _edges(pixels, runs, black), max(_LEAST_SHIFT_PX, _LEAST_SHIFT * float(at_top)))
 
     def have_moved(self, pixels: GreyHW, *, far: bool) -> bool:
         """Whether both sides have gone in, or both out. A shadow or poor contact moves one.
 
         With `far`, only by most of what is watched, as when the depth is doubled.
         """
-        least_px = _FAR * self.columns.shape[-1] / 2 if far else self.least_shift_px
-        shifts: list[list[int]] = (_edges(pixels, self.rows, self.columns, self.black) - self.edges).tolist()
+        least_px = _FAR * self.runs.shape[-1] / 2 if far else self.least_shift_px
+        shifts: list[list[int]] = (_edges(pixels, self.runs, self.black) - self.edges).tolist()
         left, right = (median(side) for side in shifts)
         return left * right > 0 and min(abs(left), abs(right)) >= least_px
 
 
-def _edges(pixels: GreyHW, rows: NDArray[np.int_], columns: NDArray[np.int_], black: int) -> NDArray[np.int_]:
-    """How many pixels of each run lie before the first echo."""
-    lit = pixels.take(rows * pixels.shape[1] + columns) > black + _ABOVE_BLACK
-    return np.asarray(np.where(lit.any(axis=2), lit.argmax(axis=2), lit.shape[2]))
+def _edges(pixels: GreyHW, runs: NDArray[np.int_], black: int) -> NDArray[np.int_]:
+    """How many pixels of each run lie before the first echo, which is at its end at the latest."""
+    lit = np.ones((*runs.shape[:2], runs.shape[2] + 1), np.bool_)
+    lit[..., :-1] = pixels.take(runs) > black + _ABOVE_BLACK
+    return np.asarray(lit.argmax(axis=2))
 
 
 @dataclass(frozen=True)
