@@ -11,7 +11,7 @@ from bladderwall.results.folder import write_bytes
 from bladderwall.results.records import Scan, view_of
 from bladderwall.results.sources import open_clip, open_series
 from bladderwall.results.store import Store
-from bladderwall.scans import Clip
+from bladderwall.scans import Clip, GreyHW
 from bladderwall.ultrasound.records import FrameMeasurement
 from bladderwall.ultrasound.scan_area import ScanArea
 from bladderwall.ultrasound.timeseries import Tally
@@ -19,17 +19,24 @@ from bladderwall.ultrasound.volume import View, Volume, measure_dual_screen
 
 
 def clip_pictures(
-    clip: Clip, tallies: Sequence[Tally], view: str, first_areas: Sequence[ScanArea | None] = ()
+    clip: Clip,
+    tallies: Sequence[Tally],
+    view: str,
+    first_areas: Sequence[ScanArea | None] = (),
+    best_pixels: Mapping[int, GreyHW | None] | None = None,
 ) -> dict[str, bytes]:
-    """The overlay of each region's best frame and, for a clip with a bladder, its curves."""
+    """The overlay of each region's best frame and, for a clip with a bladder, its curves.
+
+    Measuring has the last two at hand for each region, which saves finding them again.
+    """
     shown = [tally.best for tally in tallies if tally.best]
     if not shown:
         return {}
     view = view or _unstated_view(clip, shown)
-    overlays = [
-        _overlay(clip, each, view, first_areas[each.region] if first_areas and each.frame == 0 else None)
-        for each in shown
-    ]
+    overlays = []
+    for each in shown:
+        area = first_areas[each.region] if first_areas and each.frame == 0 else None
+        overlays.append(_overlay(clip, each, view, area, best_pixels[each.region] if best_pixels else None))
     pictures = {"jpg": encode_overlay(overlays)}
     if clip.frame_count > 1 and any(tally.merit for tally in tallies):
         from bladderwall.figures.clip import clip_curves_png
@@ -40,11 +47,14 @@ def clip_pictures(
 
 def frame_overlay(clip: Clip, measured: FrameMeasurement, view: str = "") -> bytes:
     """One measurement on its picture, as a JPEG file."""
-    return encode_overlay([_overlay(clip, measured, view, None)])
+    return encode_overlay([_overlay(clip, measured, view)])
 
 
-def _overlay(clip: Clip, measured: FrameMeasurement, view: str, area: ScanArea | None) -> PictureHW3:
-    pixels, region = frame_at(clip, measured.frame), clip.regions[measured.region].at(measured.frame)
+def _overlay(
+    clip: Clip, measured: FrameMeasurement, view: str, area: ScanArea | None = None, pixels: GreyHW | None = None
+) -> PictureHW3:
+    pixels = frame_at(clip, measured.frame) if pixels is None else pixels
+    region = clip.regions[measured.region].at(measured.frame)
     view = view_of(view, measured.region, len(clip.regions))
     return draw_overlay(pixels, region, measured, view=view, pixel_aspect=clip.pixel_aspect, area=area)
 

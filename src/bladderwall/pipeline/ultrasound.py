@@ -55,16 +55,19 @@ def measure_input(job: Job, update: Callable[[Update], None]) -> Finished:
     provenance = job.method.provenance("ultrasound")
     clip, measurer = prepared.clip, prepared.measurer(job.method)
     tallies, packed, sent = [Tally() for _ in clip.regions], list[PackedFrame](), time.monotonic()
+    best_pixels: dict[int, GreyHW | None] = {}  # a video would be decoded all over again to reach its best frame
     for measured in measurer.run(job.threads):
         if time.monotonic() - sent > _UPDATE_EVERY_S:
             update(Update(measured.frame / clip.frame_count, tuple(packed)))
             packed, sent = [], time.monotonic()
         packed.append(pack_frame(measured))
         tallies[measured.region].add(measured)
+        if tallies[measured.region].best is measured:
+            best_pixels[measured.region] = measurer.pixels
     outcome = clip_outcome(tallies, Layout.of_clip(measurer.clip, prepared.rulers), provenance, prepared.message)
     if outcome.doubtful_regions and clip.frame_count > 1:  # it is drawn from the store, which holds all its values back
         return Finished(outcome, tuple(packed))
-    pictures = clip_pictures(measurer.clip, tallies, job.given.labels.view, prepared.first_areas)
+    pictures = clip_pictures(measurer.clip, tallies, job.given.labels.view, prepared.first_areas, best_pixels)
     return Finished(outcome, tuple(packed), pictures=pictures)
 
 

@@ -32,6 +32,8 @@ B = TypeVar("B")
 class _FrameWork:
     """One region of one frame, set upright and filled in step by step."""
 
+    decoded: GreyHW
+    """The whole frame, as it was read."""
     pixels: GreyHW
     region: Region
     change: SceneChange
@@ -58,6 +60,8 @@ class Measurer:
     ) -> None:
         self.clip, self._method = clip, method or Method()
         """Its regions gain each change of depth as it is found."""
+        self.pixels: GreyHW | None = None
+        """The frame whose measurement was given last."""
         self._depth = ClipDepth(clip) if watch_depth else None
         # A still has no neighbouring frames to lean on, so its mirror image serves as a second look.
         self._thorough = clip.frame_count == 1
@@ -87,8 +91,9 @@ class Measurer:
         decoded = in_order(lambda frame: (frame, frame.decode()), frames, pool, ahead)
         started = (work for frame, pixels in decoded for work in self._start(frame, pixels))
         outlined = map(self._follow_lumen, _unless_held(self._predict, started, pool, ahead))
-        results = map(self._follow_wall, _unless_held(self._measure, outlined, pool, ahead))
-        return (self._uprights[result.region].measurement_back(result) for result in results)
+        for work in _unless_held(self._measure, outlined, pool, ahead):
+            self.pixels = work.decoded
+            yield self._uprights[work.result.region].measurement_back(self._follow_wall(work))
 
     def _new_scenes(self, first_areas: Sequence[ScanArea | None] = ()) -> list[SceneWatcher]:
         boxes = [upright.box(region.box) for upright, region in zip(self._uprights, self.clip.regions, strict=True)]
@@ -108,7 +113,7 @@ class Measurer:
             empty = without_bladder(index, region, frame.index, frame.time_s)
             change = self._scenes[index].compare(picture, frame.time_s)
             held = change.repeated or (change.steady and self._method.lumen is not None)
-            yield _FrameWork(picture, region, change, empty, held)
+            yield _FrameWork(pixels, picture, region, change, empty, held)
 
     def _predict(self, work: _FrameWork) -> None:
         area, network = work.change.area, self._method.lumen
