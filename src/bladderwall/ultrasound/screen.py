@@ -18,7 +18,7 @@ _SIDES: tuple[ProbeSide, ...] = ("top", "right", "bottom", "left")
 """Where the probe is, by the quarter turns anticlockwise that would bring it to the top."""
 _TURNED, _THEN_UPRIGHT = 0.9, 0.98
 """A scan is turned only if it has this chance of needing it, and this chance of being upright afterwards."""
-_HARDLY_UPRIGHT, _PERHAPS_UPRIGHT, _SURELY_UPRIGHT = 0.05, 0.3, 0.9
+_HARDLY_UPRIGHT, _PERHAPS_UPRIGHT, _SURELY_UPRIGHT = 0.05, 0.6, 0.9
 _SPREAD = 1.2
 """A field this many times wider at one end is no rectangle."""
 _CLEAR_FADING = 1.5
