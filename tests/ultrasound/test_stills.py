@@ -74,6 +74,19 @@ def test_a_reverberation_under_the_wall_is_not_taken_for_its_inner_edge(shared_d
     assert (result.bwt_mm, result.dwt_mm) == pytest.approx((4.28, 2.83), abs=0.25)
 
 
+def test_an_outline_that_takes_in_a_dark_detrusor_is_doubtful():
+    scan = simulate_still(103510)
+    result = measure(scan.pixels, scan.scale)
+    assert result.status == "doubtful"
+    assert "line_in_lumen" in result.flags
+
+
+@pytest.mark.parametrize("seed", [20033, 22933, 22869], ids=["reverberation", "bright reverberation", "no layers"])
+def test_a_thick_wall_whose_edge_misleads_gets_its_true_thickness_or_none(seed):
+    scan = simulate_still(seed)
+    assert measure(scan.pixels, scan.scale).bwt_mm in (None, pytest.approx(scan.bwt_mm, abs=1))
+
+
 def test_a_detrusor_thinner_than_the_pulse_is_left_empty():
     scan = next(scan for scan in map(simulate_still, range(100)) if scan.dwt_mm < 0.7 and scan.frequency_mhz < 3.2)
     result = measure(scan.pixels, scan.scale)
@@ -196,9 +209,10 @@ def test_models_are_told_apart_by_their_role(tmp_path):
         Method.of("auto", [tmp_path / "notes.onnx"]).provenance("ultrasound")
 
 
-def test_lettering_on_the_wall_is_not_measured_as_the_wall():
+@pytest.mark.parametrize("ink", [230, 0])
+def test_lettering_on_the_wall_is_not_measured_as_the_wall(ink):
     scan = simulate_still(1)
     clean = measure(scan.pixels, scan.scale)
     x, y = clean.wall.sites[1].wall[0].astype(int).tolist()
-    written = cv2.putText(scan.pixels.copy(), "SMITH JANE 12/03/1961", (x - 90, y + 6), 0, 0.55, 230, 1, cv2.LINE_AA)
+    written = cv2.putText(scan.pixels.copy(), "SMITH JANE 12/03/1961", (x - 90, y + 6), 0, 0.55, ink, 1, cv2.LINE_AA)
     assert {"no_wall", "text_on_wall"} <= set(measure(written, scan.scale).flags)
