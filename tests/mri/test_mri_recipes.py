@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from bladderwall.mri import paper
 from bladderwall.mri.records import LUMEN
 from bladderwall.training import mri_outline, mri_picker, mri_samples
 from bladderwall.training.loop import Schedule
+from bladderwall.training.mri_edges import sharpened
 from bladderwall.training.mri_labels import RealVolume, guessed, taught
 
 
@@ -41,9 +43,23 @@ def test_filled_in_labels_are_right_where_they_are_sure(sparse):
     assert np.flatnonzero((lesson.inner_mm < 0).any(axis=(1, 2)))[[0, -1]].tolist() == [volume.first, volume.last]
 
 
-def test_the_outline_recipe_writes_a_model_that_tracking_takes(tmp_path, sparse):
-    plan = replace(mri_outline.ROUNDS[-1], schedule=Schedule(2, orthogonal=True))
-    mri_outline.train_outline_network([sparse[0]], tmp_path / "new.onnx", [plan])
+def test_edges_that_were_drawn_too_far_in_are_corrected(sparse):
+    volume, labels = sparse
+    filled = taught(volume, shipped("mri_outline"))
+    shrunk = replace(filled, outer_mm=filled.outer_mm + 1, inner_mm=filled.inner_mm + 1.5)
+    mended, wide = sharpened(shrunk, shipped("mri_outline")), volume.labelled
+    assert jaccard(shrunk.outer_mm[wide] < 0, labels[wide] > 0) < 0.95
+    assert jaccard(mended.outer_mm[wide] < 0, labels[wide] > 0) > 0.965
+    assert jaccard(mended.inner_mm[wide] < 0, labels[wide] == LUMEN) > 0.965
+
+
+def test_the_outline_recipe_resumes_and_writes_a_model_that_tracking_takes(tmp_path, sparse):
+    recipe, brief = mri_outline.RECIPE, {"schedule": Schedule(2, orthogonal=True)}
+    for draft in ("new-round-1", "new-teacher"):
+        for suffix in (".onnx", ".npz"):
+            shutil.copy(shipped("mri_outline").path.with_suffix(suffix), tmp_path / f"{draft}{suffix}")
+    resumed = replace(recipe, drafts=recipe.drafts[:1], final=replace(recipe.final, **brief))
+    mri_outline.train_outline_network([sparse[0]], tmp_path / "new.onnx", resumed)
     assert Network(tmp_path / "new.onnx").role == "mri_outline"
 
 

@@ -42,7 +42,7 @@ class Resolution:
         """What the scanner would make of a sharp volume."""
         blurred = np.empty_like(volume)
         for plane, target in zip(volume, blurred, strict=True):
-            cv2.sepFilter2D(plane, -1, *self._kernels, target)
+            cv2.sepFilter2D(plane, -1, self._kernels[0], self._kernels[1], target)
         return blurred
 
     @cached_property

@@ -16,6 +16,7 @@ from bladderwall.methods import MRI_ROLES
 from bladderwall.models import Network
 from bladderwall.mri.windows import CHANNELS, SIDE_PX
 from bladderwall.training.loop import Batch, Progress, Schedule, fit
+from bladderwall.training.mri_edges import sharpened
 from bladderwall.training.mri_labels import Filled, RealVolume, guessed, read_set, taught
 from bladderwall.training.mri_samples import Mix, Sampler
 from bladderwall.training.networks import UNet, load_weights, save_model
@@ -26,31 +27,53 @@ BATCH = 16
 
 @dataclass(frozen=True)
 class Round:
-    """Each round goes on from the network of the one before, which also fills in the unlabelled slices for it."""
+    """One run of the training loop."""
 
     schedule: Schedule
     mix: Mix
 
 
-ROUNDS = (
-    Round(Schedule(3000, 6e-3, seed=0, orthogonal=True), Mix(simulated=0.4, real=0.6, repainted=0)),
-    Round(Schedule(5000, 4e-3, seed=1, orthogonal=True), Mix(simulated=0.3, real=0.48, repainted=0.22)),
-    Round(Schedule(11000, 3e-3, seed=2, orthogonal=True), Mix(simulated=0.42, real=0.44, repainted=0.14)),
-    Round(Schedule(6000, 1.2e-3, seed=3, orthogonal=True), Mix(simulated=0.52, real=0.36, repainted=0.12)),
+@dataclass(frozen=True)
+class Recipe:
+    """The rounds, in the order in which they run."""
+
+    drafts: tuple[Round, ...]
+    """Each goes on from the network of the one before, which also fills in the unlabelled slices for it."""
+    teacher: Round
+    """Goes on from the last draft with simulated T2 alone, and then corrects the real volumes' edges."""
+    final: Round
+    """Goes on from the last draft, with the corrected edges."""
+
+
+RECIPE = Recipe(
+    drafts=(
+        Round(Schedule(3000, 6e-3, seed=0, orthogonal=True), Mix(simulated=0.4, real=0.6, repainted=0)),
+        Round(Schedule(5000, 4e-3, seed=1, orthogonal=True), Mix(simulated=0.3, real=0.48, repainted=0.22)),
+        Round(Schedule(11000, 3e-3, seed=2, orthogonal=True), Mix(simulated=0.42, real=0.44, repainted=0.14)),
+        Round(Schedule(6000, 1.2e-3, seed=3, orthogonal=True), Mix(simulated=0.52, real=0.36, repainted=0.12)),
+    ),
+    teacher=Round(Schedule(2500, 3e-3, seed=4, orthogonal=True), Mix(1, 0, 0, protocols=(1, 0, 0))),
+    final=Round(Schedule(13000, 2e-3, seed=5, orthogonal=True), Mix(0.54, 0.35, 0.11, protocols=(0.34, 0.46, 0.2))),
 )
 
 
 def train_outline_network(
-    volumes: Sequence[RealVolume], path: Path, rounds: Sequence[Round] = ROUNDS, *, progress: Progress | None = None
+    volumes: Sequence[RealVolume], path: Path, recipe: Recipe = RECIPE, *, progress: Progress | None = None
 ) -> None:
     """Train from random weights, and write the model to `path`."""
-    teacher = None
-    for number, each in enumerate(rounds, start=1):
-        model = path if number == len(rounds) else path.with_stem(f"{path.stem}-round-{number}")
-        if model == path or not model.exists():
-            filled = [taught(volume, teacher) if teacher else guessed(volume) for volume in volumes]
-            train_round(filled, each, model, start=teacher.path if teacher else None, progress=progress)
-        teacher = Network(model)
+    draft = None
+    for number, each in enumerate(recipe.drafts, start=1):
+        model = path.with_stem(f"{path.stem}-round-{number}")
+        if not model.exists():
+            filled = [taught(volume, Network.shared(draft)) if draft else guessed(volume) for volume in volumes]
+            train_round(filled, each, model, start=draft, progress=progress)
+        draft = model
+    assert draft
+    teacher = path.with_stem(f"{path.stem}-teacher")
+    if not teacher.exists():
+        train_round([], recipe.teacher, teacher, start=draft, progress=progress)
+    corrected = [sharpened(taught(volume, Network.shared(draft)), Network.shared(teacher)) for volume in volumes]
+    train_round(corrected, recipe.final, path, start=draft, progress=progress)
 
 
 def train_round(
