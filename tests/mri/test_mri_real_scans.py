@@ -14,7 +14,7 @@ def test_real_t2_slices_are_followed(shared_data):
         series = read(case / "series.nii.gz")
         labels = track_series(series, read_start(case / "start.nii.gz", series)).labels
         overlaps.append(jaccard(labels[1:] > 0, np.asarray(nibabel.load(case / "truth.nii.gz").dataobj).T[1:] > 0))
-    assert np.mean(overlaps) > 0.955
+    assert np.mean(overlaps) > 0.965
 
 
 def test_a_real_exams_baseline_is_steady_and_free_of_contrast(shared_data):

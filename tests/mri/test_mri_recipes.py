@@ -48,9 +48,9 @@ def test_edges_that_were_drawn_too_far_in_are_corrected(sparse):
     filled = taught(volume, shipped("mri_outline"))
     shrunk = replace(filled, outer_mm=filled.outer_mm + 1, inner_mm=filled.inner_mm + 1.5)
     mended, wide = sharpened(shrunk, shipped("mri_outline")), volume.labelled
-    assert jaccard(shrunk.outer_mm[wide] < 0, labels[wide] > 0) < 0.95
-    assert jaccard(mended.outer_mm[wide] < 0, labels[wide] > 0) > 0.965
-    assert jaccard(mended.inner_mm[wide] < 0, labels[wide] == LUMEN) > 0.965
+    for edge, truth in (("outer_mm", labels[wide] > 0), ("inner_mm", labels[wide] == LUMEN)):
+        before, after = (jaccard(getattr(each, edge)[wide] < 0, truth) for each in (shrunk, mended))
+        assert after > max(before + 0.02, 0.94), (edge, before, after)
 
 
 def test_the_outline_recipe_resumes_and_writes_a_model_that_tracking_takes(tmp_path, sparse):

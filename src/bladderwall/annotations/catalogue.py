@@ -16,6 +16,7 @@ from bladderwall.models import Network, fingerprint, shipped
 from bladderwall.results.records import Scan
 from bladderwall.results.sources import as_input
 from bladderwall.results.store import Store
+from bladderwall.vocabulary import subject_key
 
 
 @dataclass(frozen=True)
@@ -97,8 +98,12 @@ class Catalogue:
         made = [held[file].automatic.provenance for held in self.held for file in files]
         models = {repr((each.models, each.model_files)): each for each in made if each}
         known = {mark for each in models.values() for mark in _training_subjects(each)}
-        aliases = {file: filter(None, (self.subject(file), self.scans[file].source.sha256)) for file in files}
-        return {file for file, names in aliases.items() if not known.isdisjoint(map(fingerprint, names))}
+
+        def marks(file: str) -> set[str]:
+            names = self.subject(file), subject_key(self.subject(file)), self.scans[file].source.sha256
+            return set(map(fingerprint, filter(None, names)))
+
+        return {file for file in files if known & marks(file)}
 
     @cached_property
     def _names(self) -> LooseNames:

@@ -179,6 +179,19 @@ class Propagation:
                 onward = [at for at in (index - 1, index + 1) if 0 <= at < self._slices and at not in seen]
                 seen.update(onward)
                 queue.extend((at, index) for at in onward)
+        if self._outliner.steadied and self._times == 1:
+            self._look_between()
+
+    def _look_between(self) -> None:
+        """A lone volume has no other time point to steady it, so each slice is seen again between its neighbours."""
+        wholes = self._labels[0] > 0
+        for index in range(1, self._slices - 1):
+            if (0, index) not in self._drawn and self._areas[0, index - 1 : index + 2].all():
+                context = Context.of(self._series, 0, index)
+                context = replace(context, before_mask=wholes[index - 1], after_mask=wholes[index + 1])
+                section = self._outliner.outline(context, self._width_mm(0, None))
+                if section.whole.any():
+                    self._store(0, index, self._guided(0, index, section))
 
     def _look_back(self, time: int, later: int) -> None:
         """Where an edge is faint, an outline lags behind it. Coming from the other side in time cancels that."""
@@ -200,6 +213,10 @@ class Propagation:
             return nothing
         if before is not None and self._overruns(time, index, before, section):
             return nothing
+        return self._guided(time, index, section)
+
+    def _guided(self, time: int, index: int, section: Section) -> Section:
+        """Drawn towards the outlines that people have drawn nearby."""
         for place, share in self._guides(time, index):
             guide = self._adopt(*place)
             if guide.outer:

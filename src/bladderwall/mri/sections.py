@@ -59,7 +59,7 @@ class Outliner(Protocol):
     """A method of tracking."""
 
     steadied: ClassVar[bool]
-    """Whether to allow for the patient's movement, and to go over a single slice a second time, backwards."""
+    """Whether to allow for the patient's movement, and to go over a single slice or volume a second time."""
 
     def outline(self, context: Context, width_mm: float) -> Section:
         """From a slice with at least one neighbouring outline, and the bladder's width so far."""

@@ -112,7 +112,7 @@ def _track(
     is_small = doubt.areas_px(labels).sum(axis=1).max() * voxel_ml(series) < _SMALL_ML
     if (is_small or unrecognised.any()) and _lies_elsewhere(series, outliner, marks, labels):
         return _doubted(tracking, Flag.BLADDER_ELSEWHERE)
-    return tracking
+    return replace(tracking, status="doubtful") if Flag.LOST_TRACKING in tracking.flags else tracking
 
 
 def _doubted(tracking: Tracking, reason: Flag) -> Tracking:
