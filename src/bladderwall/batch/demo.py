@@ -1,6 +1,7 @@
 """A small simulated study, measured from its files just as a real one would be."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ from PIL import Image
 
 from bladderwall.batch.plan import DEMO_SETTING, Options
 from bladderwall.batch.run import Summary, run_batch
+from bladderwall.batch.workers import usable_cores
 from bladderwall.errors import UsageError
 from bladderwall.reports.writing import report
 from bladderwall.results.store import Store
@@ -59,23 +61,31 @@ def _simulate_scans(out: Path, progress: Progress) -> tuple[Path, Path]:
     folder = out / "scans"
     folder.mkdir(exist_ok=True)
     rows: list[Row] = []
-    for number in range(1, _SUBJECTS + 1):
-        rows += _simulate_subject(folder, number)
-        progress(number, _SUBJECTS + 2)
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        clip, study = pool.submit(_simulate_clip, folder), pool.submit(_simulate_study, folder)
+        subjects = pool.map(lambda number: list(_simulate_subject(folder, number)), range(1, _SUBJECTS + 1))
+        for done, subject in enumerate(subjects, 1):
+            rows += subject
+            progress(done, _SUBJECTS)
     first = {name: rows[0][name] for name in ("Patient ID", "Visit", "Group")}
+    write_csv(out / "manifest.csv", _COLUMNS, [*rows, clip.result(), first | study.result()])
+    return folder, out / "manifest.csv"
+
+
+def _simulate_clip(folder: Path) -> Row:
     frames = simulate_clip(12, probe="linear", frames=86, frame_time_s=1.0, swing_mm=0.4)
     save_ultrasound(folder / "clip.dcm", frames, frame_time_s=1.0)
-    rows.append({"File name": "clip.dcm"})
+    return {"File name": "clip.dcm"}
 
+
+def _simulate_study(folder: Path) -> Row:
     study = simulate_study(0, time_points=6, wall_mm=4)
     series, start = study.series, np.zeros(study.labels.shape[1:], np.uint8)
     start[study.start.slice] = study.start.mask
     save_volume(folder / "mri.nii.gz", series.voxels, series.affine)
-    save_volume(out / "start.nii.gz", start, series.affine)
+    save_volume(folder.parent / "start.nii.gz", start, series.affine)
     times_s = " ".join(f"{time_s:g}" for time_s in series.times_s or ())
-    rows.append(first | {"File name": "mri.nii.gz", "start": "start.nii.gz", "times_s": times_s})
-    write_csv(out / "manifest.csv", _COLUMNS, rows)
-    return folder, out / "manifest.csv"
+    return {"File name": "mri.nii.gz", "start": "start.nii.gz", "times_s": times_s}
 
 
 def _simulate_subject(folder: Path, number: int) -> Iterator[Row]:

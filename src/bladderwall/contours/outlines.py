@@ -24,13 +24,18 @@ def area_px(outline: PointsN2) -> float:
 def to_mask(outline: PointsN2, height: int, width: int) -> MaskHW:
     """The pixels whose centres lie inside a closed outline."""
     start, end = outline.astype(np.float64), np.roll(outline, -1, axis=0).astype(np.float64)
-    rows = np.arange(height)[:, None]
-    row, edge = np.nonzero((start[:, 1] <= rows) != (end[:, 1] <= rows))
+    mask, rows = np.zeros((height, width), np.bool_), np.arange(height)
+    rows = rows[(rows >= start[:, 1].min(initial=height)) & (rows < start[:, 1].max(initial=0))]
+    row, edge = np.divmod(np.flatnonzero((start[:, 1] <= rows[:, None]) != (end[:, 1] <= rows[:, None])), len(start))
+    if not len(row):
+        return mask
     start, step = start[edge], (end - start)[edge]
-    column = np.ceil(start[:, 0] + (row - start[:, 1]) * step[:, 0] / step[:, 1]).clip(0, width).astype(int)
-    crossings = np.zeros((height, width + 1), np.uint8)
-    np.add.at(crossings, (row, column), 1)
-    return (np.cumsum(crossings[:, :width], axis=1, dtype=np.uint8) & 1).astype(np.bool_)
+    column = np.ceil(start[:, 0] + (rows[row] - start[:, 1]) * step[:, 0] / step[:, 1]).clip(0, width).astype(int)
+    left, right = column.min(), column.max()
+    crossings = np.zeros((len(rows), right - left + 1), np.bool_)
+    np.logical_xor.at(crossings, (row, column - left), True)
+    mask[rows, left:right] = np.logical_xor.accumulate(crossings[:, :-1], axis=1)
+    return mask
 
 
 def from_mask(mask: MaskHW, count: int = 128) -> PointsN2 | None:
