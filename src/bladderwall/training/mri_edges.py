@@ -87,7 +87,9 @@ def _distance_to(outline: PointsN2, near: MaskHW) -> PictureHW:
     """To a fraction of a pixel, about the mask `near`."""
     distance = distance_mm(near)
     left, top, width, height = cv2.boundingRect((distance < 8).astype(np.uint8))
-    fine = outlines.to_mask((outline - np.float32((left, top))) * _FINE + _FINE // 2, _FINE * height, _FINE * width)
+    fine = outlines.to_mask(
+        (outline - np.array([left, top], np.float32)) * _FINE + _FINE // 2, _FINE * height, _FINE * width
+    )
     middles = np.s_[_FINE // 2 :: _FINE, _FINE // 2 :: _FINE]
     distance[top : top + height, left : left + width] = distance_mm(fine)[middles] / _FINE
     return distance
