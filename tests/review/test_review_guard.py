@@ -1,5 +1,6 @@
 """The local server answers only the browser that has its link."""
 
+import queue
 import socket
 from urllib.parse import urlsplit
 
@@ -7,7 +8,7 @@ import httpx
 import pytest
 
 from bladderwall.errors import UsageError
-from bladderwall.review.serving import page_app, serving
+from bladderwall.review.serving import open_in_browser, page_app, serving
 
 
 @pytest.fixture(scope="module")
@@ -31,6 +32,16 @@ def test_the_link_opens_a_page_that_may_load_nothing_from_elsewhere(client, link
     assert "frame-ancestors 'none'" in page.headers["content-security-policy"]
     assert page.headers["cache-control"] == "no-store"
     assert client.get(f"{link}static/js/review.js").headers["content-type"].startswith("text/javascript")
+
+
+def test_a_browser_is_started_with_a_link_that_works_only_once(client, link, monkeypatch):
+    given = queue.Queue()
+    monkeypatch.setattr("webbrowser.open", given.put)
+    open_in_browser(link)
+    once = given.get(timeout=60)
+    assert urlsplit(link).path.strip("/") not in once
+    assert str(client.get(once, follow_redirects=True).url) == link
+    assert client.get(once).status_code == 403
 
 
 @pytest.mark.parametrize("path", ["/", "/static/base.css", "/{wrong}/", "/{token}x/", "/x/{token}/", "/é/"])

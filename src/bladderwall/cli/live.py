@@ -4,8 +4,6 @@ import gc
 import os
 import signal
 import sys
-import threading
-import webbrowser
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -56,7 +54,7 @@ def live_command(
     """Measure a running scanner, and write a JSON line for each frame. Ctrl+C stops it."""
     from bladderwall.live.session import Live
     from bladderwall.review.live import Board
-    from bladderwall.review.serving import serving
+    from bladderwall.review.serving import open_in_browser, serving
     from bladderwall.vocabulary import Labels
 
     session = Live(
@@ -77,8 +75,8 @@ def live_command(
     with ExitStack() as stack:
         link = stack.enter_context(serving(board.app(), port=port))
         say(f"Watch at {link}\n{f'Recording to {out}' if out else 'Not recording: name a folder with -o'}.")
-        if browser:  # some browsers keep the call waiting until they are closed
-            threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()
+        if browser:
+            open_in_browser(link)
         # A signal only asks the session to stop, so that it cannot cut short the saving of the recording.
         for number in _stop_signals():
             stack.callback(signal.signal, number, signal.signal(number, lambda *_: session.stop()))

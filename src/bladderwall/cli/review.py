@@ -1,7 +1,6 @@
 """`bladderwall review`."""
 
 import threading
-import webbrowser
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +9,7 @@ import typer
 from bladderwall.cli import say
 from bladderwall.errors import UsageError
 from bladderwall.review.app import serve_review
-from bladderwall.review.serving import serving, wait_until_stopped
+from bladderwall.review.serving import open_in_browser, serving, wait_until_stopped
 from bladderwall.review.start import start_app
 
 
@@ -48,5 +47,4 @@ def review_command(
 def _show(link: str, *, browser: bool) -> None:
     print(link, flush=True)
     if browser:
-        # Some browsers keep the call waiting until they are closed.
-        threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()
+        open_in_browser(link)

@@ -1,9 +1,10 @@
 """Keeps a local server to the one browser that was given its link."""
 
+import hashlib
 import secrets
 
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import PlainTextResponse
+from starlette.responses import PlainTextResponse, RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _HEADERS = {
@@ -15,6 +16,11 @@ _HEADERS = {
 }
 
 
+def ticket_for(token: str) -> str:
+    """It leads to the token once, and the token cannot be worked out from it."""
+    return hashlib.sha256(token.encode()).hexdigest()[:32]
+
+
 class Guard:
     """Serves `app` below `/<token>/`, to its own pages alone.
 
@@ -24,6 +30,7 @@ class Guard:
     def __init__(self, app: ASGIApp, *, token: str, port: int) -> None:
         self._app = app
         self._root = f"/{token}"
+        self._ticket: str | None = f"/{ticket_for(token)}/"
         self._hosts = {f"127.0.0.1:{port}", f"localhost:{port}"}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -34,18 +41,25 @@ class Guard:
                     headers.setdefault(name, value)
             await send(message)
 
-        refusal = self._refusal(scope)
-        app = PlainTextResponse(refusal, 403) if refusal else self._app
-        await app({**scope, "root_path": self._root}, receive, send_guarded)
+        await self._app_for(scope)({**scope, "root_path": self._root}, receive, send_guarded)
 
-    def _refusal(self, scope: Scope) -> str | None:
+    def _app_for(self, scope: Scope) -> ASGIApp:
         headers = Headers(scope=scope)
         host = headers.get("host", "")
         if host not in self._hosts:
-            return "bladderwall answers only at the address that it printed when it started."
+            return _refusal("bladderwall answers only at the address that it printed when it started.")
         if headers.get("origin", f"http://{host}") != f"http://{host}":
-            return "bladderwall answers only its own pages."
+            return _refusal("bladderwall answers only its own pages.")
+        if self._ticket and secrets.compare_digest(scope["path"].encode(), self._ticket.encode()):
+            self._ticket = None
+            return RedirectResponse(f"{self._root}/", 303)
         root = "/".join(scope["path"].split("/")[:2])
         if not secrets.compare_digest(root.encode(), self._root.encode()):
-            return "This link is out of date, or not whole. Open the new one: bladderwall makes one at every start."
-        return None
+            return _refusal(
+                "This link is out of date, or not whole. Open the new one: bladderwall makes one at every start."
+            )
+        return self._app
+
+
+def _refusal(reason: str) -> PlainTextResponse:
+    return PlainTextResponse(reason, 403)

@@ -7,6 +7,7 @@ import signal
 import socket
 import threading
 import time
+import webbrowser
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -20,7 +21,7 @@ from fastapi.responses import Response
 from numpy.typing import ArrayLike
 
 from bladderwall.errors import BladderwallError, ConflictError, QuestionError, ScanError, UsageError
-from bladderwall.review.guard import Guard
+from bladderwall.review.guard import Guard, ticket_for
 from bladderwall.scale import SCALE_SOURCES
 from bladderwall.vocabulary import GAPS, STATUSES, Cause, Flag
 
@@ -109,6 +110,13 @@ def serving(app: FastAPI, *, port: int = 0) -> Iterator[str]:
         finally:
             server.should_exit = True
             thread.join()
+
+
+def open_in_browser(link: str) -> None:
+    """The browser gets a link that works once, since other users of the computer may read a program's arguments."""
+    server, token, _ = link.rsplit("/", 2)
+    # Some browsers keep the call waiting until they are closed.
+    threading.Thread(target=webbrowser.open, args=(f"{server}/{ticket_for(token)}/",), daemon=True).start()
 
 
 def wait_until_stopped(asked: threading.Event | None = None) -> None:
