@@ -87,6 +87,9 @@ def render(figure: Figure, kind: Literal["png", "jpg", "svg", "tiff"], *, dpi: i
     """The figure as a file. Text in an SVG stays text, so that it can be edited."""
     file = BytesIO()
     with _RENDERING, matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "bladderwall"}):
+        if engine := figure.get_layout_engine():  # or else each saving would draw it twice
+            engine.execute(figure)
+            figure.set_layout_engine(None)
         figure.savefig(file, format=kind, dpi=dpi, **_OPTIONS[kind])
     return file.getvalue()
 
@@ -96,7 +99,6 @@ def save_for_print(figure: Figure, stem: Path) -> None:
     with_alpha = Image.open(BytesIO(render(figure, "tiff", dpi=PRINT_DPI)))
     with replacing(stem.with_name(f"{stem.name}.tiff")) as partial:  # journals refuse an alpha channel
         with_alpha.convert("RGB").save(partial, compression="tiff_lzw", dpi=(PRINT_DPI, PRINT_DPI))
-    figure.set_layout_engine("none")  # it has just been laid out
     write_bytes(stem.with_name(f"{stem.name}.svg"), render(figure, "svg", dpi=_SVG_PICTURE_DPI))
 
 
