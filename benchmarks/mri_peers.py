@@ -102,6 +102,8 @@ def main():
             continue
         rows = [(f"{name}, {len(studies)} cases", "Jaccard", "worst", "median processor s")]
         for method in options.methods:
+            if method == "paper" and name != "sweeps":
+                continue  # it follows outlined slices through time, and does not spread to other slices
             run = by_us if method in OURS else by_peer
             masks, seconds = zip(*(run(method, study) for study in studies), strict=True)
             scores = list(map(outer_jaccard, studies, masks))

@@ -22,7 +22,7 @@ GROUPS = {
     ),
     "peers": ("ultrasound_peers", "mri_peers"),
     "simulated": ("mri_simulated", "micromotion", "interval_coverage"),
-    "speed": ("archive", "reading", "video", "review"),
+    "speed": ("commands", "archive", "reading", "video", "review"),
     "soaks": ("live", "receiving", "windows"),
 }
 READ_DATA = GROUPS["accuracy"] + GROUPS["peers"]
