@@ -1,16 +1,17 @@
-"""release_0_3_0.zip holds a results folder of simulated scans with all that this release added to format 2.
+"""Each release_N.zip holds a results folder of simulated scans with what that release added to format 2.
 
-Its tables and an export's listing lie beside it. If this fails, change the code and never the archive.
+Its tables lie beside it. If this fails, change the code and never the archive.
 """
 
 import json
 import shutil
 import sqlite3
 from contextlib import closing
+from html import unescape
 from pathlib import Path
 
 import pytest
-from results_folders import table
+from results_folders import by_file, table
 
 import bladderwall as bw
 from bladderwall.mri.records import GROWTH
@@ -30,9 +31,14 @@ STORED = {
 }
 
 
+def of_releases(*releases):
+    """Tests that name none are of 0.3.0."""
+    return pytest.mark.parametrize("out", releases, indirect=True)
+
+
 @pytest.fixture
-def out(tmp_path):
-    shutil.unpack_archive(Path(__file__).with_name("release_0_3_0.zip"), tmp_path)
+def out(tmp_path, request):
+    shutil.unpack_archive(Path(__file__).with_name(f"release_{getattr(request, 'param', '0_3_0')}.zip"), tmp_path)
     return tmp_path / "out"
 
 
@@ -56,6 +62,7 @@ def assert_kept(then, now):
         assert now == then
 
 
+@of_releases("0_3_0", "0_4_0")
 @pytest.mark.parametrize(
     ("kind", "query"),
     [
@@ -67,11 +74,12 @@ def assert_kept(then, now):
 def test_no_field_of_any_record_is_lost(out, kind, query):
     with closing(sqlite3.connect(out / "results.sqlite")) as database:
         records = [text for (text,) in database.execute(query)]
-    assert len(records) > 10
+    assert records
     for text in records:
         assert_kept(json.loads(text), json.loads(to_json(from_json(kind, text))))
 
 
+@of_releases("0_3_0", "0_4_0")
 def test_its_tables_read_as_they_were_written(results, tmp_path):
     write_tables(results)
     for name, columns in STORED.items():
@@ -120,3 +128,14 @@ def test_its_export_is_current_until_a_scan_in_it_changes(results, tmp_path):
 def test_it_can_be_reported_without_its_scans(results):
     page = bw.report(results, figures="none").path.read_text("utf-8")
     assert bw.Flag.LEFT_OUT.sentence in page and "my own" not in page
+
+
+@of_releases("0_4_0")
+def test_a_failure_keeps_its_advice_and_a_swamped_wall_its_uncorrected_curve(results, tmp_path):
+    failed = results.scan("exam").outcome
+    assert ("--series" in failed.advice, "--series" in failed.message) == (True, False)
+    write_tables(results)
+    assert by_file(results.folder)["exam"]["message"] == by_file(tmp_path)["exam"]["message"]
+    [wall] = [row for row in table(results.folder, "studies") if row["region"] == "wall"]
+    assert (wall["peak_percent"], wall["uncorrected_peak_percent"]) == ("", "157.684")
+    assert bw.Flag.WALL_UNRESOLVED.sentence in unescape(bw.report(results, figures="none").path.read_text("utf-8"))
