@@ -207,7 +207,10 @@ class Flag(StrEnum):
         "Outline it there in `review`",
     )
     STILL_RISING = "still_rising", "The curve is still rising at its end, so there is no time to peak"
-    NO_ENHANCEMENT = "no_enhancement", "The region does not enhance, so there is no time to peak, skewness or kurtosis"
+    NO_ENHANCEMENT = (
+        "no_enhancement",
+        "No rise stands out from the noise, so there is no time to peak, skewness or kurtosis",
+    )
     NO_SEQUENCE = (
         "no_sequence",
         "There is no ΔR1, which needs a spoiled gradient echo or a spin echo, with its TR and flip angle",

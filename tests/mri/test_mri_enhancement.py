@@ -8,7 +8,7 @@ from mri_studies import as_tracking, ball, study, tracked
 from scipy import stats
 
 from bladderwall.errors import UsageError
-from bladderwall.mri import regions
+from bladderwall.mri import doubt, regions
 from bladderwall.mri.enhancement import measure_enhancement
 from bladderwall.mri.records import GROWTH, LUMEN, REGIONS, RegionOutline
 from bladderwall.mri.statistics import shape_flag, summarise
@@ -106,6 +106,25 @@ def test_a_time_point_with_no_bladder_is_not_measured():
     curve = measure_enhancement(series, tracking).curves["wall"]
     assert np.isnan([curve.enhancement_percent[1], curve.volume_ml[1]]).all()
     assert curve.statistics.area_percent_min == pytest.approx(50, abs=2)
+
+
+def test_a_time_point_whose_outline_was_lost_is_not_measured():
+    series, tracking = ball([300, 400, 450], [150] * 3)
+    tracking.labels[2, :, :, 14:] = 0
+    assert np.isfinite(measure_enhancement(series, tracking).curve("wall").volume_ml).all()
+    tracking.confidence[2] = 0.3
+    assert np.isfinite(measure_enhancement(series, tracking).curve("wall").volume_ml).tolist() == [True, True, False]
+
+
+def test_a_wall_that_doubles_its_volume_has_been_lost():
+    thin, thick = (ball([300], [150], wall_mm=size)[1] for size in (3, 7))
+    confidence = np.ones((2, thin.labels.shape[1]), np.float32)
+    assert doubt.flags(np.concatenate([thin.labels, thin.labels]), confidence) == ()
+    assert doubt.flags(np.concatenate([thin.labels, thick.labels]), confidence) == ("lost_tracking",)
+
+
+def test_a_noisy_curve_that_stays_up_enhances():
+    assert shape_flag(np.array([2, -2, 0, 7, 8, 21, 13, 26, 25, 14, 25, 17, 30.0]), 0) != "no_enhancement"
 
 
 def test_one_slice_has_no_halves_across_its_plane():

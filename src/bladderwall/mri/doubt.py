@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bladderwall.mri.marks import Marks
-from bladderwall.mri.records import LOW_CONFIDENCE
+from bladderwall.mri.records import LOW_CONFIDENCE, LUMEN
 from bladderwall.scans import LabelsTZYX
 from bladderwall.vocabulary import Flag
 
@@ -14,6 +14,8 @@ _MOST_LAST_SLICE = 0.75
 """A bladder tapers, so one whose last slice has this share of its widest goes on beyond the outlines."""
 _MOST_VOLUME_CHANGE = 2.5
 """From one time point to the next, as a ratio. Faster filling or voiding is more likely a lost outline."""
+_MOST_WALL_CHANGE = 1.7
+"""A wall keeps its volume as it stretches. One that seems to grow by more has most likely taken in the fat."""
 
 
 def areas_px(labels: LabelsTZYX) -> NDArray[np.intp]:
@@ -52,16 +54,27 @@ def flags(labels: LabelsTZYX, confidence: NDArray[np.float32]) -> tuple[str, ...
     volumes = areas.sum(axis=1)
     doubtful = (areas * (confidence < LOW_CONFIDENCE)).sum(axis=1) >= _MOST_DOUBTFUL_SHARE * volumes
     single = labels.shape[1] == 1
+    walls = [np.count_nonzero(volume > LUMEN) for volume in labels]
+    swells = not single and max(walls) > _MOST_WALL_CHANGE * min(walls)
     edges = [labels[..., [0, -1]], labels[..., [0, -1], :]] + ([] if single else [labels[:, [0, -1]]])
     smaller, larger = np.minimum(areas[:, 1:], areas[:, :-1]), np.maximum(areas[:, 1:], areas[:, :-1])
     ends_abruptly = (smaller == 0) & (larger > _MOST_LAST_SLICE * areas.max(axis=1, keepdims=True))
     raised = {
-        Flag.LOST_TRACKING: doubtful.any() or _differ(volumes[:-1], volumes[1:]).any(),
+        Flag.LOST_TRACKING: doubtful.any() or swells or _differ(volumes[:-1], volumes[1:]).any(),
         Flag.CUT_BY_EDGE: any(edge.any() for edge in edges),
         Flag.SINGLE_SLICE: single,
         Flag.SLICES_MISSING: ends_abruptly.any(),
     }
     return tuple(flag for flag, holds in raised.items() if holds)
+
+
+def lost_times(labels: LabelsTZYX, confidence: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """The time points with no slice to be trusted, and a volume unlike that of the nearest one that has some."""
+    volumes, is_trusted = areas_px(labels).sum(axis=1), (confidence >= LOW_CONFIDENCE).any(axis=1)
+    if not len(trusted := np.flatnonzero(is_trusted)):
+        return np.zeros(len(labels), np.bool_)
+    nearest = trusted[np.abs(np.arange(len(labels))[:, None] - trusted).argmin(axis=1)]
+    return _differ(volumes, volumes[nearest])
 
 
 def _differ(first: NDArray[np.intp], second: NDArray[np.intp]) -> NDArray[np.bool_]:

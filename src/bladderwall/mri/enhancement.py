@@ -11,6 +11,7 @@ from bladderwall.mri import regions
 from bladderwall.mri.baseline import choose_baseline, holds_contrast, unsteady_count
 from bladderwall.mri.conversion import with_relaxation
 from bladderwall.mri.course import Course, RegionCourse
+from bladderwall.mri.doubt import lost_times
 from bladderwall.mri.native_t1 import native_t1
 from bladderwall.mri.records import MUSCLE_REGION, REGIONS, Curve, RegionOutline, Statistics, Study, Tracking, WallMap
 from bladderwall.mri.signals import OUTLINE_SHIFTS_PX
@@ -30,7 +31,10 @@ def measure_enhancement(
     """Enhancement is 100 (S − S₀) / S₀, where S₀ is the mean signal over the `baseline`, which is chosen if None."""
     _check(series, tracking, baseline, drawn)
     is_dynamic = len(series.voxels) > 1
-    course = Course.read(series, tracking.labels, drawn, OUTLINE_SHIFTS_PX[: None if is_dynamic else 1])
+    labels = tracking.labels
+    if (lost := lost_times(labels, tracking.confidence)).any():
+        labels = labels * ~lost[:, None, None, None]
+    course = Course.read(series, labels, drawn, OUTLINE_SHIFTS_PX[: None if is_dynamic else 1])
     with np.errstate(divide="ignore", invalid="ignore"):
         unsteady = unsteady_count(course)
         chosen = choose_baseline(course, unsteady) if baseline is None else tuple(sorted(set(baseline)))
@@ -47,8 +51,8 @@ def measure_enhancement(
             course.patch_thickness_mm().reshape(-1, *regions.MAP_SHAPE),
         )
         flags = _flags(course, curves, chosen, unsteady)
-        if is_dynamic and tracking.labels.any():
-            curves, more = with_relaxation(series, curves, native_t1(series, tracking.labels[0], drawn, list(curves)))
+        if is_dynamic and labels.any():
+            curves, more = with_relaxation(series, curves, native_t1(series, labels[0], drawn, list(curves)))
             flags += more
     flags = tuple(dict.fromkeys((*series.flags, *tracking.flags, *flags)))
     return Study(

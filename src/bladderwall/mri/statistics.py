@@ -8,6 +8,8 @@ from bladderwall.vocabulary import Flag
 
 _LEAST_PEAK_PERCENT, _LEAST_PEAK_OVER_NOISE = 10.0, 4.0
 """The peak is the highest of many noisy values, and S₀ is noisy too."""
+_LEAST_LEVEL_OVER_NOISE = 3.0
+"""The same for the mean of three values in a row, which is less noisy."""
 _FEWEST_FOR_NOISE = 6
 _FALLEN = 0.9
 """A curve that ends below this share of its peak is past it."""
@@ -24,7 +26,9 @@ def shape_flag(percent: ValuesT, start: int) -> Flag | None:
     values = percent[start:][np.isfinite(percent[start:])]
     if len(values) < 2:
         return None
-    if values.max() < max(_LEAST_PEAK_PERCENT, _LEAST_PEAK_OVER_NOISE * _noise(values)):
+    level = np.convolve(values, np.ones(3) / 3).max()
+    stands_out = max(values.max() / _LEAST_PEAK_OVER_NOISE, level / _LEAST_LEVEL_OVER_NOISE) >= _noise(values)
+    if values.max() < _LEAST_PEAK_PERCENT or not stands_out:
         return Flag.NO_ENHANCEMENT
     tail = values[1:][-max(3, len(values) // 3) :]
     climbs = tail @ (np.arange(len(tail)) - (len(tail) - 1) / 2) > 0 and tail.max() == values.max()

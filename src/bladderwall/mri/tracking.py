@@ -106,11 +106,10 @@ def _track(
     tracking = _finished(series, tracking, marks, regions, unrecognised)
     if tracking.status == "no_bladder" or not isinstance(outliner, NetworkOutliner):
         return tracking
-    if found:
-        is_sure = found.is_sure and Flag.LOST_TRACKING not in tracking.flags
-        return tracking if is_sure else _doubted(tracking, Flag.BLADDER_UNSURE)
+    if found and not found.is_sure:
+        return _doubted(tracking, Flag.BLADDER_UNSURE)
     is_small = doubt.areas_px(labels).sum(axis=1).max() * voxel_ml(series) < _SMALL_ML
-    if (is_small or unrecognised.any()) and _lies_elsewhere(series, outliner, marks, labels):
+    if not found and (is_small or unrecognised.any()) and _lies_elsewhere(series, outliner, marks, labels):
         return _doubted(tracking, Flag.BLADDER_ELSEWHERE)
     return replace(tracking, status="doubtful") if Flag.LOST_TRACKING in tracking.flags else tracking
 

@@ -74,4 +74,6 @@ def track_input(job: Job, update: Callable[[Update], None]) -> Finished:
 def _notes(study: Study) -> str:
     notes = [flag.in_full for flag in _NOTES if flag in study.flags]
     notes += [f"For the wall: {flag.in_full}" for flag in _WALL_NOTES if flag in study.curve("wall").flags]
+    if unused := study.acquisition.t1_s.keys() - {name.casefold() for name in study.curves}:
+        notes.append(f"A T1 was given for {', '.join(sorted(unused))}, but this study has no such region")
     return ". ".join(notes)
