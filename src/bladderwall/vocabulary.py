@@ -329,6 +329,7 @@ class Cause(StrEnum):
     CHANGED = "changed"
     INCOMPLETE = "incomplete"
     START_OUTLINE = "start_outline"
+    SETTING = "setting"
     STALLED = "stalled"
     FAULT = "fault"
     OTHER = "other"
@@ -343,6 +344,7 @@ CAUSES = {
     Cause.CHANGED: "the file has changed since it was measured",
     Cause.INCOMPLETE: "its slices, time points or series are incomplete or ambiguous",
     Cause.START_OUTLINE: "its start outline could not be used",
+    Cause.SETTING: "the times, baseline or series that were given do not fit it",
     Cause.STALLED: "the work on it stopped making progress",
     Cause.FAULT: "the software failed on it, and the file may be sound",
     Cause.OTHER: "see files.csv",

@@ -1,8 +1,23 @@
+from dataclasses import replace
+
 import nibabel
 import numpy as np
 import pytest
-from results_folders import by_file, mri_study, run_command, run_here, save_mri, save_picture, scan_named, table
+from mri_folders import exam_folder
+from results_folders import (
+    InProcess,
+    by_file,
+    mri_study,
+    run_command,
+    run_here,
+    save_mri,
+    save_picture,
+    scan_named,
+    table,
+)
 
+from bladderwall.batch.plan import Options
+from bladderwall.batch.run import run_batch
 from bladderwall.corrections.history import redo, undo
 from bladderwall.corrections.mri import outline_slice
 from bladderwall.errors import UsageError
@@ -94,3 +109,33 @@ def test_a_start_and_a_correction_made_in_review_outlast_a_run_with_another_base
     assert {row["counts"] for row in table(out, "curves")} == {"corrected"}
     assert wall_curve(out, "enhancement_percent")[1] == 0
     assert wall_curve(out, "volume_ml") != wall_curve(out, "auto_volume_ml")
+
+
+@pytest.mark.parametrize("wrong", [{"times_s": "0,5"}, {"baseline": 9}])
+def test_a_setting_that_does_not_fit_loses_nothing_and_is_not_remembered(scans, tmp_path, wrong):
+    out, start, said = tmp_path / "out", scans / "start.nii.gz", []
+    run_here([scans], out, start=start, **wrong)
+    assert by_file(out)["a.nii.gz"]["status"] == "failed"
+    run_here([scans], out)
+    assert by_file(out)["a.nii.gz"]["status"] == "ok"
+    run_here([scans], out, times_s="0,30,90", baseline=1)
+    before = table(out, "curves")
+    [failed] = run_batch([scans], out, Options(t1_s=1.4, **wrong), notify=said.append, workers=InProcess()).failed
+    assert "earlier result and settings stay" in failed.outcome.advice and "Changed" not in "".join(said)
+    assert table(out, "curves") == before and run_here([scans], out) == []
+
+
+def test_a_wrong_setting_that_the_folder_holds_already_names_the_way_out(scans, tmp_path):
+    run_here([scans], out := tmp_path / "out", start=scans / "start.nii.gz")
+    with Store(out) as results:
+        results.save(replace(scan := results.scan(1), given=replace(scan.given, times_s=(0, 5))))
+    [failed] = run_batch([scans], out, workers=InProcess()).failed
+    assert "--forget" in failed.outcome.advice and by_file(out)["a.nii.gz"]["status"] == "ok"
+
+
+def test_a_series_that_is_not_there_is_not_remembered(scans, tmp_path):
+    out = exam_folder(tmp_path)
+    run_here([scans], out, series=2)
+    before = table(out, "curves")
+    assert run_here([scans], out, series=9) == ["exam"]
+    assert table(out, "curves") == before and run_here([scans], out) == []

@@ -229,6 +229,9 @@ class Batch:
         self.measure(runner, progress)
         self._note_missing()
         self._saver.flush()
+        for entry in self._entries:
+            if entry.before and entry.before.given != entry.scan.given:
+                self._changes.note(entry.before, entry.scan)
         self._sort_by_exam()
         for entry in self._entries if self._methods else ():
             entry.scan = finished_if_possible(self._results, entry.scan, self._notify)
@@ -237,7 +240,8 @@ class Batch:
         for line in (*self._changes.lines(), *cohort.describe_visits(), *cohort.problems()):
             self._notify(line)
         refresh(self._results, scans)
-        return Summary(self._results.folder, scans, self._unchanged, self._other_kind)
+        reported = tuple(entry.reported for entry in self._entries)
+        return Summary(self._results.folder, reported, self._unchanged, self._other_kind)
 
     def _all_scans(self) -> Sequence[Scan]:
         return self._results.scans() if self._results.was_changed else self._matcher.stored
@@ -247,7 +251,6 @@ class Batch:
         threads = 0
         for found in self._request.inputs:
             entry = self._entry(found, before := self._match(found))
-            self._changes.note(before, entry.scan)
             self._bring_back(before, entry.scan)
             other_kind = bool(self._methods) and not self._wants(found)
             if other_kind and not entry.scan.id:
@@ -314,10 +317,11 @@ class Batch:
         return found.kind in self._methods if found.kind else bool(self._methods)
 
     def _entry(self, found: Input, scan: Scan) -> Entry:
+        before = scan
         if self._wants(found) and (given := self._request.given(found, scan.given, self._ruler)) != scan.given:
             scan = replace(scan, given=given)
         method = self._methods.get(found.kind, self._default) if found.kind else self._default
-        return Entry(scan, method, settings_hash(scan, method))
+        return Entry(scan, method, settings_hash(scan, method), before)
 
     def _is_done(self, entry: Entry) -> bool:
         outcome = entry.scan.automatic

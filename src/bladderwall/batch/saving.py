@@ -10,11 +10,13 @@ from bladderwall.methods import Method
 from bladderwall.pipeline.job import Finished, save_finished, settings_hash
 from bladderwall.results.encoding import PackedFrame
 from bladderwall.results.folder import PICTURE_ENDINGS
-from bladderwall.results.records import Scan
+from bladderwall.results.records import Given, Outcome, Scan
 from bladderwall.results.store import Store
-from bladderwall.vocabulary import MEASURED
+from bladderwall.vocabulary import MEASURED, Cause
 
 _SAVE_EVERY_S = 0.5
+_MUST_FIT = ("times_s", "baseline", "series")
+_STUDY_SETTINGS = (*_MUST_FIT, "start", "start_sha256", "acquisition", "t1_map")
 
 
 @dataclass(eq=False)
@@ -24,8 +26,16 @@ class Entry:
     scan: Scan
     method: Method
     settings_hash: str
+    before: Scan | None = None
+    """The scan as it was until this run said anything of it."""
     values: int | None = None
     """The set that collects its frames. No scan points to it until the last has come."""
+    refusal: Outcome | None = None
+    """How its new settings failed, if they were dropped for that."""
+
+    @property
+    def reported(self) -> Scan:
+        return replace(self.scan, automatic=self.refusal) if self.refusal else self.scan
 
 
 class Saver:
@@ -91,6 +101,11 @@ class Saver:
                 # A reader gave it a new scale or start meanwhile, and has the result that goes with that.
                 self._results.values.release(entry.values)
                 return
+            if finished.outcome.status == "failed" and scan.kind == "mri" and entry.before:
+                scan, keeps_result = _without_wrong_settings(entry, scan, entry.before.given, finished.outcome)
+                if keeps_result:
+                    entry.scan = self._results.save(scan)
+                    return
             entry.scan = save_finished(self._results, scan, finished, entry.settings_hash, entry.values)
 
         if finished.outcome.status in MEASURED:
@@ -103,3 +118,23 @@ class Saver:
         for ending in PICTURE_ENDINGS if old.file != new.file else ():
             if (path := self._results.picture_path(old, ending)).exists():
                 move(path, self._results.picture_path(new, ending))
+
+
+def _without_wrong_settings(entry: Entry, scan: Scan, earlier: Given, failure: Outcome) -> tuple[Scan, bool]:
+    """A failed study with the settings that are worth remembering, and whether it keeps the result that it had.
+
+    One with no result yet drops only what cannot fit it: the rest still holds once a reader has helped it along.
+    """
+    is_beyond = failure.layout and max(scan.given.baseline or [0]) >= failure.layout.frame_count
+    is_unfit = failure.cause == Cause.SETTING or is_beyond
+    has_result = scan.automatic.status in MEASURED and bool(scan.automatic.settings_hash)
+    dropped = _STUDY_SETTINGS if has_result else _MUST_FIT if is_unfit else ()
+    given = replace(scan.given, **{name: getattr(earlier, name) for name in dropped})
+    if given != scan.given:
+        advice = "the earlier result and settings stay" if has_result else "no new times, baseline or series are kept"
+    elif is_unfit:
+        advice = "an earlier run gave that setting: give another, or drop it with --forget"
+    else:
+        return scan, False
+    entry.refusal = replace(failure, advice="; ".join(filter(None, (failure.advice, advice))))
+    return replace(scan, given=given), has_result

@@ -27,7 +27,7 @@ def with_study_settings(given: Given, found: Input, row: ManifestRow | None, sai
         given,
         start=start,
         start_sha256=start_sha256,
-        series=row.series or said.series or given.series,
+        series=(row.series or said.series or given.series) if found.is_dicom else given.series,
         times_s=row.times_s or said.times_s or given.times_s,
         baseline=row.baseline or said.baseline or given.baseline,
         acquisition=replace(acquisition, t1_map_sha256=t1_sha256 or None),

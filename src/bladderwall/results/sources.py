@@ -174,7 +174,7 @@ def given_series(scan: Clip | Series, given: Given) -> Series:
         return scan
     if len(times_s) != len(scan.voxels):
         raise ScanError(
-            f"{scan.name} has {len(scan.voxels)} time points, but {len(times_s)} times were given", Cause.INCOMPLETE
+            f"{scan.name} has {len(scan.voxels)} time points, but {len(times_s)} times were given", Cause.SETTING
         )
     return replace(scan, times_s=times_s, flags=tuple(flag for flag in scan.flags if flag != Flag.TIMES_UNKNOWN))
 

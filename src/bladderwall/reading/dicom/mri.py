@@ -39,14 +39,14 @@ class Exam:
             problem = f'has no series "{series}". It holds' if series else f"holds {len(numbers)} series:"
             raise ScanError(
                 f"{problem} {listed}. Choose one",
-                Cause.INCOMPLETE,
+                Cause.SETTING if series else Cause.INCOMPLETE,
                 advice="use --series N or the manifest's series column",
             )
         stacks = [self.candidates[int(number) - 1] for number in dict.fromkeys(wanted)]
         first = stacks[0].planes[0]
         if not all(same_contrast(first, stack.planes[0]) and same_grid(first, stack.planes[0]) for stack in stacks):
             raise ScanError(
-                f"cannot join series {series}, which differ in sequence or geometry: choose one", Cause.INCOMPLETE
+                f"cannot join series {series}, which differ in sequence or geometry: choose one", Cause.SETTING
             )
         planes = [plane for stack in stacks for plane in stack.planes]
         for plane in planes:
