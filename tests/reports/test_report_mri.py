@@ -5,6 +5,7 @@ import zipfile
 from dataclasses import replace
 
 import numpy as np
+import openpyxl
 import pytest
 from browsing import browser  # noqa: F401
 from mri_studies import ball
@@ -12,13 +13,14 @@ from playwright.sync_api import expect
 from results_folders import InProcess, by_file, scan_named, table
 
 import bladderwall as bw
-from bladderwall.figures.mri import study_pictures
+from bladderwall.figures.mri import colour_plate, curves_chart, map_plate, montage_plate, study_pictures
 from bladderwall.methods import Method
 from bladderwall.mri.enhancement import measure_enhancement
 from bladderwall.mri.records import GROWTH, LUMEN
 from bladderwall.pipeline import mri as pipeline
 from bladderwall.pipeline.job import Finished
 from bladderwall.reports.dataset import Dataset
+from bladderwall.reports.plots import summary_figures
 from bladderwall.results.database import Tracked
 from bladderwall.results.records import Edit, Layout, Outcome
 
@@ -29,6 +31,15 @@ def dynamic(level=450, status="ok"):
     series, tracking = ball([300, level, 400], [150] * 3, times_s=TIMES_S)
     labels = tracking.labels * (status != "no_bladder")
     return series, replace(tracking, labels=labels, status=status)
+
+
+def thin():
+    return ball([300, 400, 450], [150, 2000, 3000], times_s=TIMES_S, wall_mm=1.5)
+
+
+def unoriented():
+    series, tracking = dynamic()
+    return replace(series, flags=(bw.Flag.ORIENTATION_UNKNOWN,)), tracking
 
 
 @pytest.fixture
@@ -79,6 +90,40 @@ def test_doubtful_and_empty_studies_count_nowhere_until_one_is_accepted(folder_o
         pytest.approx(200, abs=3),
         "",
     )
+
+
+def test_the_report_counts_only_what_it_shows(folder_of):
+    out = folder_of(a=dynamic(), b=dynamic(900, "doubtful"), c=thin(), d=unoriented())
+    words = words_of(out)
+    assert "The values of 2 subjects carry flags" in words
+    assert "In 3 MRI studies" in words and "leave out 1 MRI study," in words
+    with bw.Results(out) as results:
+        panels = summary_figures(Dataset(results), [], [])["enhancement"].axes
+    assert [(axes.get_title()[-5:], len(axes.lines)) for axes in panels] == [("n = 2", 2), ("n = 1", 1), ("n = 1", 1)]
+
+
+def test_a_thin_wall_says_everywhere_why_it_has_no_corrected_enhancement(folder_of):
+    series, tracking = thin()
+    chart = curves_chart(study := measure_enhancement(series, tracking))
+    assert [panel.limits is None for panel in chart.panels[:2]] == [False, True]
+    for lines in (chart.notes, map_plate(study).caption, colour_plate(series, study).caption):
+        assert "too thin" in " ".join(lines)
+    assert "too thin" not in " ".join(curves_chart(measure_enhancement(*dynamic())).notes)
+    words = words_of(out := folder_of(a=thin()))
+    assert "Subject Peak (%) Uncorrected peak (%)" in words and "Uncorrected values include spill" in words
+    meanings = dict(openpyxl.load_workbook(bw.export(out, "excel"))["Flags"].values)
+    assert "too thin" in meanings["wall_unresolved"]
+
+
+def test_a_study_with_no_orientation_is_given_no_directions(folder_of, browser):  # noqa: F811
+    series, tracking = unoriented()
+    flat = map_plate(study := measure_enhancement(series, tracking))
+    assert not (flat.strips[0].columns or flat.strips[0].rows)
+    for plate in (flat, montage_plate(series, study), colour_plate(series, study)):
+        assert "no orientation" in plate.caption[-1] and "at the top" not in plate.caption[-1]
+    page = browser.new_page()
+    page.goto(bw.report(folder_of(a=unoriented()), figures="none").path.as_uri())
+    expect(page.locator(".surface canvas").first).to_have_attribute("aria-label", re.compile("an unknown side"))
 
 
 def test_a_corrected_study_is_not_left_out_for_a_flag_that_the_correction_took_back(folder_of):

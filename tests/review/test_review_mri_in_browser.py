@@ -2,6 +2,7 @@
 
 import re
 import threading
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -15,7 +16,10 @@ from bladderwall.contours.outlines import from_mask
 from bladderwall.errors import ScanError
 from bladderwall.evaluation.shapes import jaccard
 from bladderwall.pipeline import drafts
+from bladderwall.results.database import Tracked
+from bladderwall.results.records import Edit
 from bladderwall.results.store import Store
+from bladderwall.review.mri_views import source
 from bladderwall.simulation.files import save_volume
 
 MIDDLE = mri_study().start.slice
@@ -121,6 +125,29 @@ def test_from_control_points_to_a_correction_in_the_table(tmp_path, new_page):
     assert jaccard(counts[0, start.slice, ::-1], start.mask) > 0.93
     assert counts[1, start.slice].sum() > 1.02 * first[1, start.slice].sum()
     assert (counts != first).any(axis=(2, 3)).sum() > 1, "the correction did not spread"
+
+
+def test_a_lost_time_point_stands_out_and_a_baseline_alone_is_no_curve(tmp_path, new_page):
+    with Store(out := tracked_folder(tmp_path)) as results:
+        study = results.study(scan := results.scan(1))
+        confidence = np.float32([[0.9], [0.9], [np.nan]]).repeat(14, axis=1)
+        tracking = replace(study.tracking, confidence=confidence, status="doubtful")
+        empty = np.array([0, np.nan, np.nan])
+        curves = {name: replace(each, enhancement_percent=empty) for name, each in study.curves.items()}
+        study = replace(study, tracking=tracking, curves=curves, flags=("lost_tracking",))
+        results.edit(scan, Edit("Ann", "outline"), tracked=Tracked((), study))
+    with served(out) as link:
+        ann = Reader(new_page(link))
+        ann.sees("#study-note", "may be lost where the grid is orange")
+        expect(ann.page.locator("#values th")).to_have_text(["Time point 1", "Corrected", "Automatic"])
+        grid = ann.page.locator("#confidence").bounding_box()
+        assert ann.drawn_in(WALL, "#confidence")[:, 1].min() > grid["y"] + 0.6 * grid["height"]
+        assert not len(ann.drawn_in(WALL, "#enhancement-chart"))
+
+
+def test_a_study_with_no_orientation_has_no_letters():
+    series = mri_study().series
+    assert [len(source(replace(series, flags=flags))["sides"]) for flags in ((), ("orientation_unknown",))] == [4, 0]
 
 
 def test_a_doubtful_study_takes_an_outline_and_shows_nothing_stale_meanwhile(tmp_path, new_page, gate):

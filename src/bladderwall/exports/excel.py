@@ -19,6 +19,7 @@ from bladderwall.results.current import EVERY_SCAN
 from bladderwall.results.store import Store
 from bladderwall.tables.spreadsheet import Cell, as_text
 from bladderwall.tables.visits import ULTRASOUND_VISIT_COLUMNS
+from bladderwall.vocabulary import Flag
 
 MOST_FRAME_ROWS = 20_000
 """More would take minutes to write, and frames.csv has them all."""
@@ -75,6 +76,8 @@ def _save_workbook(dataset: Dataset, path: Path) -> None:
     if any(each.differences for each in comparisons):
         _add_sheet(book, "Groups", _GROUP_COLUMNS, _group_rows(comparisons))
         about.append(("Groups", "Differences of means over subjects, with Welch's 95% intervals"))
+    _add_sheet(book, "Flags", ("flag", "meaning"), ((flag.value, flag.sentence) for flag in Flag))
+    about.append(("Flags", "What each word in a column of flags means"))
     _add_sheet(book, "About", ("topic", "text"), [*about, *_notes(dataset, comparisons)])
     book.save(path)
 

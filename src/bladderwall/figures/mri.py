@@ -9,7 +9,7 @@ import numpy as np
 from bladderwall.figures.charts import COLOURS, Chart, Floats, Line, Panel, sketch
 from bladderwall.figures.colours import LEAST_PERCENT, colour_scale, wall_scale
 from bladderwall.figures.plates import PictureRGB, Plate, Strip, sketch_plate
-from bladderwall.figures.tiles import Tiles, including, slice_label, spread_times, time_label
+from bladderwall.figures.tiles import NO_DIRECTIONS, Tiles, including, slice_label, spread_times, time_label
 from bladderwall.mri.maps import map_kinds, voxel_map
 from bladderwall.mri.records import GROWTH, GROWTH_REGION, LOW_CONFIDENCE, MUSCLE_REGION, REGIONS, Study
 from bladderwall.mri.statistics import peak_time_point
@@ -22,6 +22,7 @@ _MOST_TIMES, _MOST_SLICES, _SLICES_IN_ROW = 8, 3, 5
 _PANEL_PX = 590, 200
 _LEAST_DELTA_R1_PER_S = 0.2
 _NOT_MEASURED = (154, 154, 154)
+_TOO_THIN = "No corrected enhancement beside the bright lumen: the wall is too thin for the voxels."
 
 
 def study_pictures(series: Series, study: Study) -> dict[str, bytes]:
@@ -76,7 +77,7 @@ def colour_plate(series: Series, study: Study, width_px: int = SCREEN_PX) -> Pla
         strip = _tiled(tiles, [row], [] if strips else [slice_label(index) for index in slices], [])
         strips.append(replace(strip, title=scale.heading + when, colours=scale))
     moving = " Whatever has moved also shows as gain." if study.is_dynamic else ""
-    return Plate(strips, [tiles.directions + moving])
+    return Plate(strips, [tiles.directions + moving, *_why_unmeasured(study, [time])])
 
 
 def map_plate(study: Study, width_px: int = SCREEN_PX) -> Plate:
@@ -91,14 +92,24 @@ def map_plate(study: Study, width_px: int = SCREEN_PX) -> Plate:
     width, height = width_px * 3 // 4, width_px // 4
     patches = np.where(np.isnan(values)[..., None], _NOT_MEASURED, scale.paint(values)[..., :3])[::-1]
     sides = zip(np.linspace(0, width, 5), ("posterior", "right", "anterior", "left", "posterior"), strict=True)
+    levels = [(height / 12, "dome"), (height / 2, "middle"), (height * 11 / 12, "base")]
+    is_oriented = Flag.ORIENTATION_UNKNOWN not in study.flags
     strip = Strip(
         np.asarray(cv2.resize(patches.astype(np.uint8), (width, height), interpolation=cv2.INTER_NEAREST), np.uint8),
         title,
-        list(sides),
-        [(height / 12, "dome"), (height / 2, "middle"), (height * 11 / 12, "base")],
+        list(sides) if is_oriented else [],
+        levels if is_oriented else [],
         colours=scale,
     )
-    return Plate([strip], ["Grey is not measured."] if np.isnan(values).any() else [])
+    caption = ["Grey is not measured.", *_why_unmeasured(study, [time])] if np.isnan(values).any() else []
+    return Plate([strip], caption if is_oriented else [*caption, NO_DIRECTIONS])
+
+
+def _why_unmeasured(study: Study, times: Sequence[int]) -> list[str]:
+    """A line to go under a picture, if the lumen's spill has left the wall with no enhancement at any of `times`."""
+    wall = study.curve("wall")
+    withheld = np.isnan(wall.enhancement_percent) & np.isfinite(wall.uncorrected_percent)
+    return [_TOO_THIN] if Flag.WALL_UNRESOLVED in study.flags and withheld[list(times)].any() else []
 
 
 def shown_time_point(study: Study) -> int:
@@ -112,18 +123,18 @@ def curves_chart(study: Study) -> Chart:
     wall, lumen = study.curve("wall"), study.curve("lumen")
     x = np.arange(1.0, len(wall.signal) + 1) if study.times_s is None else np.array(study.times_s) / 60
     whole = (
-        Line("corrected, +/- one voxel", x, wall.enhancement_percent, margin=wall.sensitivity_points),
+        Line("corrected, +/- one voxel", x, _measured(study, wall.enhancement_percent), margin=wall.sensitivity_points),
         Line("uncorrected", x, wall.uncorrected_percent, COLOURS[-1], "dashed"),
     )
-    halves = _lines(x, {name: study.enhancement(name) for name in REGIONS[2:]})
+    halves = _lines(study, x, {name: study.enhancement(name) for name in REGIONS[2:]})
     panels = [Panel("Wall enhancement (%)", whole, LEAST_PERCENT), Panel("Halves (%)", halves, LEAST_PERCENT)]
     compared = {"wall": "wall"} | _further_regions(study)
     if len(compared) > 1:
-        lines = _lines(x, {label: study.enhancement(name) for name, label in compared.items()})
+        lines = _lines(study, x, {label: study.enhancement(name) for name, label in compared.items()})
         panels.append(Panel("Enhancement (%)", lines, LEAST_PERCENT, always_keyed=True))
     rises = {label: study.curve(name).delta_r1_per_s for name, label in compared.items()}
     if known := {label: rise for label, rise in rises.items() if rise is not None}:
-        panels.append(Panel("Rise in R1 (1/s)", _lines(x, known), _LEAST_DELTA_R1_PER_S, always_keyed=True))
+        panels.append(Panel("Rise in R1 (1/s)", _lines(study, x, known), _LEAST_DELTA_R1_PER_S, always_keyed=True))
     largest_ml = float(np.nan_to_num(lumen.volume_ml).max())
     panels += [
         Panel("Lumen enhancement (%)", (Line("lumen", x, lumen.enhancement_percent),), LEAST_PERCENT),
@@ -132,6 +143,7 @@ def curves_chart(study: Study) -> Chart:
     ]
     baseline = [time_label(study, time) for time in study.baseline]
     notes = [f"Baseline: {', '.join(baseline) if len(baseline) <= _MOST_TIMES else f'{baseline[0]} to {baseline[-1]}'}"]
+    notes += _why_unmeasured(study, range(len(x)))
     if flags := (*study.flags, *wall.flags):
         notes.append(f"Flags: {', '.join(flags).replace('_', ' ')}")
     return Chart("Time point" if study.times_s is None else "Time (min)", tuple(panels), tuple(notes))
@@ -144,7 +156,13 @@ def _further_regions(study: Study) -> dict[str, str]:
     return {name: f"drawn {typed.index(name) + 1}" if name in typed else name for name in names}
 
 
-def _lines(x: Floats, curves: dict[str, Floats]) -> tuple[Line, ...]:
+def _measured(study: Study, values: Floats) -> Floats:
+    """Nothing, if only the baseline has a value: that is zero by definition."""
+    return values if np.isfinite(np.delete(values, study.baseline)).any() else np.full_like(values, np.nan)
+
+
+def _lines(study: Study, x: Floats, curves: dict[str, Floats]) -> tuple[Line, ...]:
+    curves = {label: _measured(study, values) for label, values in curves.items()}
     known = {label: values for label, values in curves.items() if np.isfinite(values).any()} or curves
     return tuple(
         Line(label, x, values, COLOURS[index % len(COLOURS)], "dashed" if index % 2 else "solid")

@@ -13,6 +13,7 @@ from bladderwall.mri.maps import MapKind, map_kinds, voxel_map
 from bladderwall.mri.mesh import outer_mesh
 from bladderwall.mri.records import GROWTH, Study
 from bladderwall.scans import Series
+from bladderwall.vocabulary import Flag
 
 _STEPS_PER_VOXEL = 16
 _UNDER_SURFACE_MM = 5.0
@@ -39,6 +40,7 @@ def surface_frame(series: Series, study: Study) -> dict[str, Any]:
         "steps_mm": steps_mm.tolist(),
         "radius_mm": float(np.linalg.norm((covered - centre) @ steps_mm, axis=1).max() + series.slice_step_mm / 2),
         "steps_per_voxel": _STEPS_PER_VOXEL,
+        "oriented": Flag.ORIENTATION_UNKNOWN not in study.flags,
     }
 
 

@@ -12,7 +12,9 @@ from bladderwall.figures.charts import DETRUSOR_COLOUR, LUMEN_COLOUR, WALL_COLOU
 from bladderwall.figures.plates import Outlines, PictureRGB
 from bladderwall.mri.records import GROWTH, GROWTH_REGION, LUMEN, Study, region_mask
 from bladderwall.scans import MaskHW, Series
+from bladderwall.vocabulary import Flag
 
+NO_DIRECTIONS = "The file states no orientation, so the patient's directions are not known."
 _MARGIN_MM = 15
 _FINE = 4
 _GAMMA = 0.7
@@ -37,6 +39,8 @@ class Tiles:
         across, upright = int(np.abs(along).argmax()), int(np.abs(down).argmax())
         self._steps = -1 if down[upright] > 0 else 1, -1 if along[across] > 0 else 1
         self.directions = f"The patient's {_SIDES[upright]} is at the top, and {_SIDES[across]} on the left."
+        if Flag.ORIENTATION_UNKNOWN in series.flags:
+            self.directions = NO_DIRECTIONS
         rows, columns = self._cut(covered).shape
         width_mm, height_mm = columns * float(np.linalg.norm(along)), rows * float(np.linalg.norm(down))
         px_per_mm, bar_mm = size_px / max(width_mm, height_mm), round_step(width_mm / 10)

@@ -107,11 +107,7 @@ def study_listings(dataset: Dataset) -> dict[str, Listing]:
 
 def _study_listing(rows: Sequence[Row]) -> Listing:
     volume = replace(VOLUME, decimals=1)
-    shown = [
-        volume if each == VOLUME else each
-        for each in _OF_MRI_REGION
-        if any(row[each.column] is not None for row in rows)
-    ]
+    shown = [volume if each == VOLUME else each for each in _filled(rows, _OF_MRI_REGION)]
     shared = set.intersection(*(set(flag_words(row)) for row in rows))
     cells = [
         (
@@ -166,13 +162,19 @@ def _listing(rows: Sequence[Row], wanted: Sequence[Quantity]) -> Listing | None:
         return None
     titles = _SCAN_LABELS if "code" in rows[0] else _VISIT_LABELS
     labels = [name for name in titles if any(row.get(name) for row in rows)]
-    shown = [each for each in wanted if any(row[each.column] is not None for row in rows)]
+    shown = _filled(rows, wanted)
     cells = [
         (*(str(row[name] or "") for name in labels), *(each.shown(row[each.column]) for each in shown), _notes(row))
         for row in rows
     ]
     headings = (*(titles[name] for name in labels), *(each.heading for each in shown), "Notes")
     return Listing(headings, cells, range(len(labels), len(labels) + len(shown)))
+
+
+def _filled(rows: Sequence[Row], wanted: Sequence[Quantity]) -> list[Quantity]:
+    """Those with a value. An uncorrected one never stands alone, where it would pass for the result."""
+    known = {each.column for each in wanted if any(row[each.column] is not None for row in rows)}
+    return [each for each in wanted if each.column in known or f"uncorrected_{each.column}" in known]
 
 
 def _notes(row: Row) -> str:

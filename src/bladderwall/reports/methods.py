@@ -85,10 +85,13 @@ def counted(number: int, one: str, many: str = "") -> str:
 
 def _runs(dataset: Dataset, measured: Sequence[Row], kind: str) -> Iterator[str]:
     """A sentence for each method, release and set of models: accepted scans keep those that they were seen with."""
-    made = (dataset.scans[str(row["code"])].outcome.provenance for row in measured if row["kind"] == kind)
+    rows = [row for row in measured if row["kind"] == kind and row["code"] not in dataset.excluded]
+    made = [dataset.scans[str(row["code"])].outcome.provenance for row in rows if is_counted(row)]
     noun = ("ultrasound scan", "") if kind == "ultrasound" else ("MRI study", "MRI studies")
     for how, number in Counter(_how(kind, each) for each in made if each).most_common():
         yield f"In {counted(number, *noun)}, {how}."
+    if others := len(rows) - len(made):
+        yield f"The results leave out {counted(others, *noun)}, as doubtful, rejected or showing no bladder."
 
 
 def _how(kind: str, made: Provenance) -> str:

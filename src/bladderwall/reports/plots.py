@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -75,7 +75,9 @@ def summary_figures(
         figures["filling"] = filling_figure(steps, {step.subject: step.subject for step in steps})
     curves = [row for row in dataset.rows("curves") if is_counted(row) and row["time_s"] is not None]
     curves = [row for row in curves if row["enhancement_percent"] is not None]
-    if len({row["code"] for row in curves}) > 1:
+    points = Counter((row["code"], row["region"]) for row in curves)
+    curves = [row for row in curves if points[row["code"], row["region"]] > 1]  # the baseline alone makes no line
+    if len({row["code"] for row in curves if row["region"] == "wall"}) > 1:
         figures["enhancement"] = _enhancement_figure(curves, group_of, looks)
 
     def passed_on(event: str) -> str:
@@ -157,16 +159,16 @@ def _enhancement_figure(curves: Sequence[Row], group_of: dict[object, str], look
     for row in curves:
         look = looks.get(group_of.get(row["subject"], ""), _NO_GROUP)
         points[row["region"], row["code"], look].append((row["time_s"], row["enhancement_percent"]))
-    figure, count = new_figure(PAGE_WIDTH_IN, 2.7), len({row["code"] for row in curves})
+    figure, counts = new_figure(PAGE_WIDTH_IN, 2.7), Counter(region for region, _, _ in points)
     panels = dict(zip(("wall", "anterior", "posterior"), figure.subplots(1, 3, sharey=True), strict=True))
     for region, axes in panels.items():
         tidy(axes, x_label="Time (min)", y_label="Corrected enhancement (%)" if region == "wall" else "")
-        axes.set_title(f"{region.capitalize()}, n = {count}", fontsize=FONT_PT + 1)
+        axes.set_title(f"{region.capitalize()}, n = {counts[region]}", fontsize=FONT_PT + 1)
     for (name, _, look), curve in points.items():
         if name in panels:
             times_s, percent = np.array(curve, np.float64).T
             panels[str(name)].plot(times_s / 60, percent, color=look.colour, ls=_LINES[look.number], lw=1, alpha=0.8)
-    drawn = {look for _, _, look in points}
+    drawn = {look for region, _, look in points if region in panels}
     _add_key(figure, {name: look for name, look in looks.items() if look in drawn}, line=True)
     return figure
 

@@ -27,7 +27,7 @@ from bladderwall.reports.figures import (
     embedded,
     scan_figures,
 )
-from bladderwall.reports.groups import GroupComparison, compare_groups, group_of_subjects
+from bladderwall.reports.groups import COMPARED, GroupComparison, compare_groups, group_of_subjects
 from bladderwall.reports.listings import flagged, left_out
 from bladderwall.reports.methods import counted, describe_methods
 from bladderwall.reports.missing import missing_listing
@@ -122,6 +122,7 @@ def _surfaces(results: Store, scans: Sequence[Scan]) -> dict[str, dict[str, Any]
 def _contents(dataset: Dataset, shown: Sequence[Row], comparisons: Sequence[GroupComparison]) -> dict[str, Any]:
     subjects = dataset.rows("subjects")
     group_of = group_of_subjects(subjects)
+    valued = [row for row in dataset.rows("visits") if any(row[each.column] is not None for each in COMPARED)]
     of_kind = {kind: [row for row in shown if row["kind"] == kind] for kind in ("ultrasound", "mri")}
     return {
         "version": __version__,
@@ -133,7 +134,7 @@ def _contents(dataset: Dataset, shown: Sequence[Row], comparisons: Sequence[Grou
         "verdicts": Counter(row["review"] for row in shown),
         "without_subject": sum(not row["subject"] for row in shown),
         "without_group": len(subjects) - len(group_of),
-        "flagged_subjects": sum(bool(row["flags"]) for row in subjects if row["subject"] in group_of),
+        "flagged_subjects": len({row["subject"] for row in valued if row["flags"] and row["subject"] in group_of}),
         "left_out": left_out(dataset),
         "flagged": flagged(dataset),
         "ultrasound_visits": listings.visits_listings(dataset, "ultrasound"),

@@ -21,9 +21,10 @@ from bladderwall.results.sources import locate
 from bladderwall.results.store import Store
 from bladderwall.review.serving import JsonObject, listed
 from bladderwall.scans import Affine44, MaskHW, Series
-from bladderwall.vocabulary import Cause
+from bladderwall.vocabulary import Cause, Flag
 
 _LEVELS = 65535
+_OF_CHOICE = (Cause.INCOMPLETE, Cause.SETTING)
 _RIGHT, _ANTERIOR, _SUPERIOR = np.eye(3)
 _PLANES = (
     (-_ANTERIOR, -_SUPERIOR, "APSI"),
@@ -47,7 +48,7 @@ def source(series: Series) -> JsonObject:
         "signal": (lowest, step),
         "window": (float(darkest), float(max(brightest, darkest + 1))),
         "axes": axes,
-        "sides": list(sides),
+        "sides": [] if Flag.ORIENTATION_UNKNOWN in series.flags else list(sides),
         "x_mm": series.scale.x_mm,
     }
 
@@ -98,7 +99,7 @@ def detail(results: Store, scan: Scan) -> JsonObject:
 def unread_detail(results: Store, scan: Scan) -> JsonObject:
     """An exam with several series has no pictures until one is chosen."""
     with suppress(ScanError):
-        if scan.outcome.cause == Cause.INCOMPLETE and (count := len(series_names(results, scan))) > 1:
+        if scan.outcome.cause in _OF_CHOICE and (count := len(series_names(results, scan))) > 1:
             message = f"This exam holds {count} series. Choose the one to measure."
             return {"message": message, "offer": "series", "series": ""}
     return {}

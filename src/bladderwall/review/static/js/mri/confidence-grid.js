@@ -23,19 +23,21 @@ export class ConfidenceGrid {
   }
 
   #paint(context) {
-    const { slices, frames, status, study, drawn } = this.viewer.scan.detail;
+    const { slices, frames, status, flags, study, drawn } = this.viewer.scan.detail;
     const [width, height] = this.#cell;
     const box = ([timePoint, slice]) => [slice * width + 0.5, timePoint * height + 0.5, width - 1, height - 1];
     const fill = (place, colour) => {
       context.fillStyle = colour;
       context.fillRect(...box(place));
     };
+    // However sharp an edge is, it needs a look if it may not be the bladder's. A lost track shows where it was lost.
+    const allInDoubt = status === "doubtful" && !flags.includes("lost_tracking");
+    const lost = study?.confidence.map((row) => row.every((sure) => sure === null));
     for (let index = 0; index < slices * frames; index++) {
       const [timePoint, slice] = this.viewer.placeOf(index);
       const sure = study?.confidence[timePoint][slice] ?? null;
-      // However sharp an edge is, it needs a look if it may not be the bladder's.
-      const colour = status === "doubtful" ? COLOURS.wall : `hsl(150 40% ${12 + 24 * sure}%)`;
-      fill([timePoint, slice], sure === null ? "#232930" : colour);
+      const colour = allInDoubt ? COLOURS.wall : `hsl(150 40% ${12 + 24 * sure}%)`;
+      fill([timePoint, slice], lost?.[timePoint] ? COLOURS.wall : sure === null ? "#232930" : colour);
     }
     for (const place of study?.doubtful ?? []) fill(place, COLOURS.wall);
     for (const place of drawn) fill(place, COLOURS.held);

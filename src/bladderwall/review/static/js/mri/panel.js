@@ -25,15 +25,19 @@ const QUANTITIES = {
   concentration_mmol_l: ["concentration", 3, "mmol/l"],
 };
 const WHERE_KNOWN = ["muscle_ratio", "concentration_mmol_l"];
+const OF_ANOTHER_ORGAN = ["bladder_unsure", "bladder_elsewhere"];
 const NOTES = {
   doubtful:
     "This may not be the bladder, so its values do not count yet. If it is, accept it. If not, outline the bladder.",
+  lost: "The bladder may be lost where the grid is orange, so no value counts yet. Outline it there, or accept the study.",
   no_bladder: "No bladder was found. If there is one, outline it on one slice.",
   needs_start: "Outline the bladder on one slice, and it is followed through the rest.",
   failed: "The bladder could not be followed. Outline it on one slice.",
   updating: "Saved. The values return once the correction has reached the whole study.",
 };
 
+const isOnlyLost = ({ status, flags }) =>
+  status === "doubtful" && flags.includes("lost_tracking") && !flags.some((flag) => OF_ANOTHER_ORGAN.includes(flag));
 const valuesOf = (study, region, name) => new Map(study?.curves).get(region)?.[name];
 
 export class MriPanel {
@@ -64,7 +68,7 @@ export class MriPanel {
     const problem = detail.status === "updating" && viewer.updates.stateOf(viewer.scan).problem;
     const stuck = `The correction is saved, but cannot be carried through: ${problem}. Track again, or undo it.`;
     const cause = detail.status === "failed" ? ` ${detail.message}` : "";
-    $("#study-note").textContent = problem ? stuck : (NOTES[detail.status] ?? "") + cause;
+    $("#study-note").textContent = problem ? stuck : (NOTES[isOnlyLost(detail) ? "lost" : detail.status] ?? "") + cause;
     // The charts keep their room while they are empty, so that the picture stays still under the pointer.
     $("#study-charts").hidden = !detail.tracked;
     $("#study-charts").style.visibility = detail.study ? "" : "hidden";
@@ -139,11 +143,13 @@ export class MriPanel {
       xs: timesS ?? Array.from({ length: frames }, (_, timePoint) => timePoint + 1),
       xText: (value) => (timesS ? `${Math.round(value)} s` : `time point ${value}`),
     };
-    const lines = ["wall", ...regions].map((name, index) => ({
+    const all = ["wall", ...regions].map((name, index) => ({
       name: SHORT_NAMES.get(name) ?? name,
       colour: LINE_COLOURS[index],
       values: valuesOf(study, name, "enhancement_percent"),
     }));
+    // The baseline is zero by definition, so by itself it is no curve.
+    const lines = all.filter(({ values }) => values?.some((value, at) => value !== null && !baseline.includes(at)));
     this.charts[0].plot({ title: "Enhancement, %", digits: 0, leastSpan: 20, lines, marks: baseline, ...axis });
     const volumes = [
       { name: "", colour: COLOURS.lumen, values: valuesOf(study, "lumen", "volume_ml") },

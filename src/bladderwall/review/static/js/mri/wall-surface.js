@@ -152,14 +152,16 @@ export class WallSurface {
 
   #paintDirections(context, reachPx) {
     const [axes, [x, y]] = [this.#axes, this.#middle];
-    for (const [letter, , direction] of DIRECTIONS) {
+    const { oriented } = this.#shown.frame;
+    for (const [letter, , direction] of oriented ? DIRECTIONS : []) {
       const [right, down, near] = axes.map((axis) => dot(axis, direction));
       const place = [x + right * reachPx, y + down * reachPx];
       if (near > 0 || this.#raster.pointAt(...place) < 0) write(context, letter, ...place, "center");
     }
     const [, side] = DIRECTIONS.reduce((a, b) => (dot(axes[2], a[2]) > dot(axes[2], b[2]) ? a : b));
-    write(context, `From ${side}`, 8, 12);
-    this.canvas.ariaLabel = `The wall as a surface, from ${side}. The arrows turn it`;
+    const from = oriented ? side : "an unknown side";
+    write(context, `From ${from}`, 8, 12);
+    this.canvas.ariaLabel = `The wall as a surface, from ${from}. The arrows turn it`;
   }
 }
 

@@ -27,12 +27,12 @@ export function showScan(detail) {
   labels.dataset.id = detail.id;
 }
 
-/** `rows` are [name, the value that counts, the automatic value], the last only where they can differ. */
+/** `rows` are [name, the newest value, the automatic value], the last only where they can differ. */
 export function showValues(heading, rows, flags) {
   const both = rows.some((row) => row[2] !== undefined);
   const line = (tag, cells) =>
     element("tr", {}, ...cells.slice(0, both ? 3 : 2).map((cell) => element(tag, {}, cell ?? "")));
-  const head = line("th", both ? [heading, "Counts", "Automatic"] : [heading, who.repeat ? "Yours" : "Automatic"]);
+  const head = line("th", both ? [heading, "Corrected", "Automatic"] : [heading, who.repeat ? "Yours" : "Automatic"]);
   $("#values").replaceChildren(...(rows.length ? [head] : []), ...rows.map((row) => line("td", row)));
   const flagLine = (flag) => element("li", { className: flag === "layers_unresolved" ? "faint" : "" }, flagText(flag));
   $("#flags").replaceChildren(...[...new Set(flags)].map(flagLine));
