@@ -122,8 +122,10 @@ def curves_chart(study: Study) -> Chart:
     """Enhancement of each region, ΔR1 where it is known, volume and thickness."""
     wall, lumen = study.curve("wall"), study.curve("lumen")
     x = np.arange(1.0, len(wall.signal) + 1) if study.times_s is None else np.array(study.times_s) / 60
+    corrected = _measured(study, wall.enhancement_percent)
+    label = "corrected, +/- one voxel" if np.isfinite(corrected).any() else "corrected: not measured"
     whole = (
-        Line("corrected, +/- one voxel", x, _measured(study, wall.enhancement_percent), margin=wall.sensitivity_points),
+        Line(label, x, corrected, margin=wall.sensitivity_points),
         Line("uncorrected", x, wall.uncorrected_percent, COLOURS[-1], "dashed"),
     )
     halves = _lines(study, x, {name: study.enhancement(name) for name in REGIONS[2:]})
