@@ -9,6 +9,7 @@ import pytest
 from results_folders import by_file, run_here, save_picture, scan_named
 
 from bladderwall.batch.run import register, resume_batch
+from bladderwall.corrections.history import accept
 from bladderwall.corrections.ultrasound import correct_calipers
 from bladderwall.errors import ScanError
 from bladderwall.results.sources import open_clip
@@ -151,3 +152,13 @@ def test_registering_lists_the_inputs_and_resuming_measures_them(tmp_path):
     assert by_file(out)["a.png"]["status"] == "pending"
     assert resume_batch(out).statuses == {"ok": 1}
     assert resume_batch(out).unchanged == 1
+
+
+def test_a_scan_that_was_accepted_with_no_scale_gets_its_wall_with_its_first(tmp_path):
+    save_picture(tmp_path / "scans" / "a.png")
+    run_here([tmp_path / "scans"], out := tmp_path / "out")
+    with Store(out) as results:
+        accept(results, results.scan("a.png"), reader="Ann")
+    run_here([tmp_path / "scans"], out, mm_per_pixel=PixelSize.of(0.25))
+    assert by_file(out)["a.png"]["review"] == "unreviewed"
+    assert float(by_file(out)["a.png"]["bwt_mm"]) > 1

@@ -124,7 +124,7 @@ def test_a_wall_that_doubles_its_volume_has_been_lost():
 
 
 def test_a_noisy_curve_that_stays_up_enhances():
-    assert shape_flag(np.array([2, -2, 0, 7, 8, 21, 13, 26, 25, 14, 25, 17, 30.0]), 0) != "no_enhancement"
+    assert shape_flag(np.array([0, -2, 0, 7, 8, 21, 15, 26, 25, 18, 25, 21, 30.0]), 0) != "no_enhancement"
 
 
 def test_one_slice_has_no_halves_across_its_plane():

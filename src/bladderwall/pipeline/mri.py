@@ -21,7 +21,7 @@ from bladderwall.vocabulary import Cause, Flag
 _MESSAGES = {
     "needs_start": ("the paper's method needs a start outline", "pass --start, or draw it in `bladderwall review`"),
     "doubtful": (
-        "the outlines may not be the bladder's",
+        "the bladder may have been missed or lost",
         "accept it or outline a slice in `bladderwall review`",
     ),
     "no_bladder": ("no bladder was found", "if there is one, pass --start or outline a slice in `bladderwall review`"),

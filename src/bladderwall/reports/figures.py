@@ -102,7 +102,7 @@ def cards(dataset: Dataset, rows: Sequence[Row], kind: str) -> Iterator[Card]:
         known = (each for each in (WALL, DETRUSOR, FILLING, FREQUENCY) if row[each.column] is not None)
         values = ", ".join(f"{each.name.lower()} {each.shown(row[each.column])} {each.unit}" for each in known)
         if values and kind == "ultrasound" and (frames := int(row["frames"] or 0)) > 1:
-            values += f"; median of {frames:,} frames"
+            values += f"; from the {int(row['frames_with_wall'] or 0):,} of {frames:,} frames that have a wall"
         notes = filter(None, (str(row["review"]), "corrected" if scan.corrected else "", *flag_words(row)))
         yield Card(scan.code, labels, values, ", ".join(notes), tuple(pictures))
 

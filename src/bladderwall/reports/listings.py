@@ -220,7 +220,8 @@ def flagged(dataset: Dataset) -> list[Mention]:
     found = [(flag, str(row["code"])) for row in scans for flag in flags_of(row)]
     found += [(Flag.OUTSIDE_SCAN, str(row["code"])) for row in studies if Flag.OUTSIDE_SCAN in flags_of(row)]
     for row in dataset.rows("volumes"):
-        found += [(flag, _pair(row)) for flag in flags_of(row) if flag == Flag.VIEWS_DISAGREE or not row["volume_ml"]]
+        own = set(flags_of(row)) - {Flag.NO_SCALE}  # that one is listed for the scan itself
+        found += [(flag, _pair(row)) for flag in sorted(own) if flag == Flag.VIEWS_DISAGREE or not row["volume_ml"]]
     return _tallied((Flag(flag).sentence, code) for flag, code in found)
 
 

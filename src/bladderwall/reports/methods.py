@@ -11,7 +11,7 @@ from bladderwall.reports.mri_methods import describe_mri
 from bladderwall.tables.cells import is_counted
 from bladderwall.tables.spreadsheet import Row
 from bladderwall.ultrasound.micromotion import BAND_PER_MIN, SIGNIFICANCE, SMALLEST_AMPLITUDE_MM
-from bladderwall.vocabulary import MEASURED, reader_key
+from bladderwall.vocabulary import MEASURED, Action, reader_key
 
 _SOURCES = {
     "akkus": "Akkus Z, Kim BH, Nayak R, Gregory A, Alizad A, Fatemi M. Fully automated segmentation of bladder sac and "
@@ -172,3 +172,5 @@ def _review(dataset: Dataset, measured: Sequence[Row]) -> Iterator[str]:
         f"Of {counted(len(scans), 'scan')}, {counted(len(readers), 'reader')} accepted {verdicts['accepted']:,}, "
         f"rejected {verdicts['rejected']:,} and left {verdicts['unreviewed']:,} unreviewed, correcting {corrected:,}."
     )
+    if placed := sum(any(edit.action == Action.CALIPERS for edit in scan.edits) for scan in scans):
+        yield f"In {counted(placed, 'scan')}, a reader placed the wall's calipers by hand."

@@ -112,6 +112,10 @@ class Outcome:
     def __repr__(self) -> str:
         return brief(self, "status", "message", "quality", "flags")
 
+    @property
+    def unscaled_regions(self) -> int:
+        return sum(region.scale is None for region in self.layout.regions) if self.layout else 0
+
     def at_scales_of(self, newer: "Outcome") -> Self:
         """The same result, with each region's scale as a newer run of the same views has it, if it has one."""
         if self.layout is None or newer.layout is None or len(self.layout.regions) != len(newer.layout.regions):
@@ -224,14 +228,18 @@ class Scan:
 
     @cached_property
     def ruling(self) -> Edit | None:
-        """The accept or reject that is in force. Changing a value withdraws an acceptance."""
+        """The accept or reject that is in force. Changing a value withdraws an acceptance.
+
+        So does a first scale, since it brings a wall that the reader has not seen.
+        """
         ruling = None
         for edit in self.edits:
             if edit.verdict:
                 ruling = None if edit.verdict == "unreviewed" else edit
             elif edit.changes_values and ruling and ruling.verdict == "accepted":
                 ruling = None
-        return ruling
+        seen, newest = ruling.seen if ruling else None, self.automatic
+        return None if seen and newest.values and seen.unscaled_regions > newest.unscaled_regions else ruling
 
     @property
     def verdict(self) -> Verdict:

@@ -56,7 +56,7 @@ class Guard:
         root = "/".join(scope["path"].split("/")[:2])
         if not secrets.compare_digest(root.encode(), self._root.encode()):
             return _refusal(
-                "This link is out of date, or not whole. Open the new one: bladderwall makes one at every start."
+                "This link is out of date, or not whole. Open the one that bladderwall printed when it last started."
             )
         return self._app
 

@@ -13,6 +13,7 @@ from bladderwall.scans import Clip, Frame, GreyHW
 from bladderwall.ultrasound.privacy import echoes_only
 from bladderwall.ultrasound.records import FrameMeasurement
 from bladderwall.ultrasound.timeseries import Spread, frame_merit
+from bladderwall.urodynamics.joining import Joiner
 
 _OPEN_CLIPS = 4
 
@@ -35,6 +36,8 @@ def detail(results: Store, scan: Scan) -> JsonObject:
     tallies = results.tallies(scan, vouched=scan.doubtful_regions)
     for region, tally in zip(regions, tallies, strict=True):
         curves = tally.curves()
+        if scan.given.trace:
+            region["flags"] += Joiner(results, results.scans()).flags(scan, curves["time_s"])
         wall = Spread.of(curves["bwt_mm"][curves.moving])
         columns = {"area": "area_mm2" if region["scale"] else "area_px", "bwt_mm": "bwt_mm", "dwt_mm": "dwt_mm"}
         region["curves"] = {name: listed(curves[column]) for name, column in columns.items()}

@@ -97,8 +97,9 @@ def study_rows(results: Store, scans: Sequence[Scan]) -> Iterator[Row]:
 
 def _summary(study: Study, curve: Curve) -> Row:
     row: Row = asdict(curve.statistics) | {"t1_s": curve.t1_s, "t1_source": curve.t1_source}
+    first = study.baseline[0] if Flag.STARTS_UNSTEADY in study.flags else 0
     for name in ("volume_ml", "thickness_mm"):
-        row |= {f"first_{name}": _at(getattr(curve, name), 0), f"last_{name}": _at(getattr(curve, name), -1)}
+        row |= {f"first_{name}": _at(getattr(curve, name), first), f"last_{name}": _at(getattr(curve, name), -1)}
     start = study.baseline[-1]
     peak = peak_time_point(curve.enhancement_percent, start) if study.is_dynamic else 0
     if study.is_dynamic and curve.statistics.peak_percent is None:
