@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from made_up_results import add_scan, frame
 
 import bladderwall as bw
+from bladderwall.review.ultrasound_views import detail
 from bladderwall.urodynamics.joining import keep_trace
 from bladderwall.urodynamics.mechanics import compliance_ml_per_cmh2o
 from bladderwall.urodynamics.trace import Trace, read_trace
@@ -141,6 +142,7 @@ def test_stills_join_by_their_clocks_and_give_the_mechanics(results):
     [visit] = results.table("visits")
     assert [visit[name] for name in ("compliance_ml_per_cmh2o", "filling_ml", "bwt_mm")] == pytest.approx([20, 200, 2])
     assert results.table("files")[2]["flags"] == "trace_not_aligned"
+    assert "trace_not_aligned" in detail(results, results.scans()[2])["regions"][0]["flags"]
     assert "Zelda" not in (bw.report(results).figures / "F0001-trace.svg").read_text("utf-8")
     assert (results.folder / "traces/F0001.png").exists()
 
