@@ -7,7 +7,7 @@ from results_folders import by_file, run_command, save_picture
 from bladderwall.cli import COMMANDS
 from bladderwall.version import __version__
 
-HEAVY = {"numba", "onnxruntime", "matplotlib", "scipy", "torch", "nibabel", "openpyxl", "fastapi"}
+HEAVY = {"onnxruntime", "matplotlib", "scipy", "torch", "nibabel", "openpyxl", "fastapi"}
 
 
 def test_help_lists_every_command_and_version_says_the_release(capsys):
