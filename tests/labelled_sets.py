@@ -35,7 +35,7 @@ def mri_set(folder, count=2):
     """studies/K.nii.gz and masks/K.nii.gz. Gives the simulated studies."""
     studies = [simulate_study(k, time_points=3, size=64, slices=14, pixel_mm=2.2, slice_mm=7) for k in range(count)]
     for seed, study in enumerate(studies):
-        for name, array in (("studies", study.series.voxels), ("masks", study.labels)):
+        for name, array in (("studies", study.series.voxels), ("masks", np.minimum(study.labels, 2))):
             (folder / name).mkdir(exist_ok=True)
             save_volume(folder / name / f"study{seed}.nii.gz", array, study.series.affine)
     return studies

@@ -24,7 +24,10 @@ from bladderwall.training.picker_experiment import OutlinedStudy, run_experiment
 
 
 def small_study(seed):
-    return simulate_study(seed, time_points=3, size=64, slices=14, pixel_mm=2.2, slice_mm=7)
+    """With lumen and wall alone."""
+    study = simulate_study(seed, time_points=3, size=64, slices=14, pixel_mm=2.2, slice_mm=7)
+    study.labels[study.labels == 3] = 2
+    return study
 
 
 @pytest.fixture(scope="module")
