@@ -1,7 +1,9 @@
 """The local server answers only the browser that has its link."""
 
+import os
 import queue
 import socket
+import sys
 from urllib.parse import urlsplit
 
 import httpx
@@ -34,11 +36,15 @@ def test_the_link_opens_a_page_that_may_load_nothing_from_elsewhere(client, link
     assert client.get(f"{link}static/js/review.js").headers["content-type"].startswith("text/javascript")
 
 
-def test_a_browser_is_started_with_a_link_that_works_only_once(client, link, monkeypatch):
+def link_for_browser(link, monkeypatch):
     given = queue.Queue()
     monkeypatch.setattr("webbrowser.open", given.put)
     open_in_browser(link)
-    once = given.get(timeout=60)
+    return given.get(timeout=60)
+
+
+def test_a_browser_is_started_with_a_link_that_works_only_once(client, link, monkeypatch):
+    once = link_for_browser(link, monkeypatch)
     assert urlsplit(link).path.strip("/") not in once
     assert str(client.get(once, follow_redirects=True).url) == link
     assert client.get(once).status_code == 403
@@ -87,3 +93,14 @@ def test_it_listens_on_loopback_with_a_new_token_each_time(link, monkeypatch):
 def test_a_port_in_use_is_explained(link):
     with pytest.raises(UsageError, match="Name another"), serving(page_app("review.html"), port=urlsplit(link).port):
         pass
+
+
+if sys.platform == "linux":  # only there do all users see a browser's arguments
+
+    def test_another_user_who_is_quicker_than_the_browser_gets_nothing_and_spoils_nothing(client, monkeypatch):
+        with serving(page_app("review.html")) as link:
+            once = link_for_browser(link, monkeypatch)
+            with monkeypatch.context() as patch:
+                patch.setattr(os, "geteuid", lambda: os.getuid() + 1)  # so the client is not the server's user
+                assert client.get(once).status_code == 403
+            assert str(client.get(once, follow_redirects=True).url) == link

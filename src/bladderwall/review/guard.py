@@ -1,7 +1,11 @@
 """Keeps a local server to the one browser that was given its link."""
 
 import hashlib
+import os
 import secrets
+import socket
+import sys
+from pathlib import Path
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse, RedirectResponse
@@ -14,10 +18,11 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",  # pictures can show a patient's name, so the browser must not keep them on disk
 }
+_ESTABLISHED = "01"
 
 
 def ticket_for(token: str) -> str:
-    """It leads to the token once, and the token cannot be worked out from it."""
+    """It leads our own user to the token once, and the token cannot be worked out from it."""
     return hashlib.sha256(token.encode()).hexdigest()[:32]
 
 
@@ -50,7 +55,8 @@ class Guard:
             return _refusal("bladderwall answers only at the address that it printed when it started.")
         if headers.get("origin", f"http://{host}") != f"http://{host}":
             return _refusal("bladderwall answers only its own pages.")
-        if self._ticket and secrets.compare_digest(scope["path"].encode(), self._ticket.encode()):
+        is_ticket = self._ticket and secrets.compare_digest(scope["path"].encode(), self._ticket.encode())
+        if is_ticket and not _may_be_from_another_user(scope):
             self._ticket = None
             return RedirectResponse(f"{self._root}/", 303)
         root = "/".join(scope["path"].split("/")[:2])
@@ -59,6 +65,24 @@ class Guard:
                 "This link is out of date, or not whole. Open the one that bladderwall printed when it last started."
             )
         return self._app
+
+
+def _may_be_from_another_user(scope: Scope) -> bool:
+    """On Linux every user can read the ticket among the browser's arguments, and could be quicker than the browser.
+
+    Windows shows a program's arguments to its own user alone, and on macOS the link is not passed as one.
+    """
+    if sys.platform != "linux":
+        return False
+    try:
+        sockets = [line.split() for line in Path("/proc/net/tcp").read_text("ascii").splitlines()]
+    except OSError:
+        return True
+    client, server = (
+        f"{int.from_bytes(socket.inet_aton(host), sys.byteorder):08X}:{port:04X}"
+        for host, port in (scope["client"], scope["server"])
+    )
+    return not any(each[1:4] == [client, server, _ESTABLISHED] and each[7] == str(os.geteuid()) for each in sockets)
 
 
 def _refusal(reason: str) -> PlainTextResponse:
