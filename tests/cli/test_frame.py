@@ -30,6 +30,17 @@ def test_help_lists_every_command_and_version_says_the_release(capsys):
         (["track", "scans", "-o", "out", "--start", "absent.nii"], "absent.nii"),
         (["track", "scans", "-o", "out", "--baseline", "first"], "time points"),
         (["export", "scans", "--to", "masks"], "not a results folder"),
+        (["export", "scans", "--to", "xlsx"], '--to cannot be "xlsx": type masks, excel, dicom, slicer or video'),
+        (["export", "scans"], "--to is missing: type masks, excel"),
+        (["measure", "scans"], "--out is missing: type --out OUT"),
+        (["measure", "scans", "-o", "out", "--ruler-tick-mm", "1cm"], '"1cm": type a number of millimetres, with no'),
+        (
+            ["track", "scans", "-o", "out", "--tr-s", "0,005"],
+            "a number of seconds, with no unit and with a decimal point",
+        ),
+        (["measure", "scans", "-o", "out", "--jobs", "0"], "type a whole number, 1 or more"),
+        (["review", "--port", "http"], "type a whole number from 0 to 65535"),
+        (["train", "bladder", "scans", "-o", "a.onnx"], 'KIND cannot be "bladder": type lumen, wall, edge-picker or'),
     ],
 )
 def test_a_wrong_call_gets_one_line_and_status_2_and_writes_nothing(tmp_path, monkeypatch, capsys, arguments, cause):

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+from bladderwall.cli.wrong_values import PlainCommand
 from bladderwall.errors import BladderwallError, UsageError
 from bladderwall.version import __version__
 
@@ -67,7 +68,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     chosen = next((word for word in arguments if not word.startswith("-")), None)
     for name, summary in COMMANDS.items():
         function = _command(name) if name == chosen else _listed_only
-        app.command(name, short_help=summary)(function)
+        app.command(name, cls=PlainCommand, short_help=summary)(function)
     try:
         app(arguments, prog_name="bladderwall")
     except (BladderwallError, OSError) as error:
