@@ -130,3 +130,17 @@ def test_a_dual_screen_opens_at_its_doubtful_half_which_counts_once_accepted(tmp
             ann.button("Accept")
         expect(ann.page.locator("#rows, #regions").get_by_text("doubtful")).to_have_count(0)
     assert [row["status"] for row in table(out, "regions")] == ["no_bladder", "ok"]
+
+
+def test_a_click_on_the_open_scan_leaves_it_as_it_is_and_the_next_key_acts(out, new_page):
+    with served(out) as link:
+        ann = Reader(page := new_page(link))
+        ann.open("transverse.dcm")
+        ann.press("h")
+        ann.sees("#hint", "The lines are hidden")
+        held = []
+        page.route("**/api/scans/*", lambda route: held.append(route))  # a second load would never end
+        page.get_by_role("option", selected=True).filter(has_text="transverse.dcm").click()
+        with page.expect_response("**/edits?*", timeout=20_000):
+            ann.press("x")
+        ann.sees("#rows", "corrected")

@@ -75,9 +75,11 @@ export class Workspace {
     $("#bar [data-command=measure]").classList.toggle("primary", this.#unmeasured > 0);
   }
 
-  /** Open a scan that the reader chose. */
+  /** Open a scan that the reader chose. One that is in view, and has not changed since, stays as it is. */
   async visit(id) {
-    if (id === undefined || (this.stage.viewer && !this.stage.viewer.mayLeave())) return;
+    const { scan, viewer, isLoading } = this.stage;
+    const isOpen = viewer && !isLoading && scan.detail.id === id;
+    if (id === undefined || (isOpen && !this.#isStale) || (viewer && !viewer.mayLeave())) return;
     await this.#open(id);
   }
 
@@ -132,6 +134,12 @@ export class Workspace {
     if (!scans.includes(stage.scan?.detail.id)) await this.#open(scans[0], place);
     else if (!task) await stage.scan.reload().then(() => stage.viewer?.showPlace(place));
     if (!task && !this.study.tell({ message })) toast(message);
+  }
+
+  /** Whether the list knows of a change to the open scan that is not in view. */
+  get #isStale() {
+    const { id, revision } = this.stage.scan.detail;
+    return this.worklist.row(id)?.revision !== revision;
   }
 
   get #unmeasured() {
@@ -192,7 +200,6 @@ export class Workspace {
     await this.#list();
     const { scan, viewer } = this.stage;
     if (!viewer || !this.worklist.row(scan.detail.id)) return this.#openFirst();
-    const stale = this.worklist.row(scan.detail.id)?.revision !== scan.detail.revision;
-    if (stale && !scan.isSaving && !viewer.tool.holdsDraft) await this.#open(scan.detail.id);
+    if (this.#isStale && !scan.isSaving && !viewer.tool.holdsDraft) await this.#open(scan.detail.id);
   }
 }
