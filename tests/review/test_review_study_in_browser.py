@@ -7,6 +7,8 @@ from playwright.sync_api import expect
 from results_folders import by_file, run_here, table
 from reviewing import Reader, served
 
+import bladderwall as bw
+
 
 def test_a_gap_is_shown_and_mended_and_views_are_swapped(out, new_page):
     width_mm = float(table(out, "volumes")[0]["width_mm"])
@@ -74,3 +76,19 @@ def test_a_clip_is_dragged_into_line_with_its_trace(out, new_page):
             reader.button("Save")
     first = next(row for row in table(out, "frames") if row["file"] == "clip.dcm")
     assert float(first["pdet_cmh2o"]) == pytest.approx(40, abs=0.3)
+
+
+def test_a_visit_says_why_its_views_disagree_and_gives_both_walls(out, new_page):
+    with bw.Results(out) as results:
+        scan = results.scan("sagittal.dcm")
+        outer, inner = results.frame(scan, 0, 0).wall.sites[1].wall
+        bw.correct_calipers(results, scan, [inner + 3 * (outer - inner), inner], reader="Bob", sure=True)
+    with served(out) as link:
+        reader = Reader(page := new_page(link))
+        reader.press("s")
+        page.locator("#subjects .visit", has_text="views disagree").press("Enter")
+        reader.sees("#visit", "width")
+        assert "differ in wall thickness by more than their uncertainties allow" in page.inner_text("#visit")
+        for file in ("transverse.dcm", "sagittal.dcm"):
+            wall_mm = float(by_file(out)[file]["bwt_mm"])
+            expect(page.locator("#visit figure", has_text=file)).to_contain_text(f"wall {wall_mm:.2f} mm")

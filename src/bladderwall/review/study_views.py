@@ -1,6 +1,7 @@
 """What the page is told of the whole study: each subject's visits, the labels of all scans, and what is written."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import groupby
@@ -28,7 +29,7 @@ _NUMBERS = (
 )
 _OF_PAIR = (
     *("visit", "stage", "filling_ml", "width_mm", "length_mm", "depth_mm", "volume_ml"),
-    *("transverse_code", "sagittal_code", "message"),
+    *("transverse_code", "sagittal_code", "message", "flags"),
 )
 
 
@@ -83,10 +84,14 @@ def subject(results: Store, name: str) -> JsonObject:
     """One subject as they now are, with each visit's scans and pairs of views."""
     cohort = Cohort.of(results).narrowed([name])
     tables = tables_of(results, cohort)
+    walls_mm = defaultdict(list)
+    for row in tables["regions"].rows():
+        if row["bwt_mm"] is not None:
+            walls_mm[row["code"]].append(row["bwt_mm"])
     return {
         "visits": _shown(tables["visits"].rows()),
         "pairs": [{column: row[column] for column in _OF_PAIR} for row in tables["volumes"].rows()],
-        "scans": _labelled(results, cohort.scans),
+        "scans": [row | {"walls_mm": walls_mm[row["code"]]} for row in _labelled(results, cohort.scans)],
     }
 
 

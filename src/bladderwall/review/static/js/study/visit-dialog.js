@@ -3,7 +3,7 @@
 import { address, getJson } from "../api.js";
 import { $, element, undoTypingAtEsc } from "../dom.js";
 import { complain } from "../shell/toast.js";
-import { quantity, sentence, statusText } from "../wording.js";
+import { flagText, quantity, sentence, statusText } from "../wording.js";
 import { saveEdits, saveLabels } from "./label-table.js";
 
 const dialog = $("#visit");
@@ -48,6 +48,8 @@ export class VisitDialog {
       const diameters = ["width", "length", "depth"].map((name) => mm(pair, name)).join(", ");
       return element("p", {}, `${quantity(pair.volume_ml, 0, "ml")}: ${diameters}`);
     });
+    const flags = new Set(pairs.flatMap((pair) => (pair.volume_ml !== null && pair.flags?.split(" ")) || []));
+    const warnings = [...flags].filter(Boolean).map((flag) => element("p", { className: "warn" }, flagText(flag)));
     const viewed = scans.filter((scan) => scan.labels.view && scan.verdict !== "rejected");
     const swap = () => this.#save(viewed.map((scan) => [scan, { view: OTHER[scan.labels.view] }]));
     const button = element("button", { type: "button", hidden: !viewed.length, onclick: swap }, "Swap views");
@@ -56,6 +58,7 @@ export class VisitDialog {
       "section",
       { className: "stack" },
       element("div", { className: "row" }, element("h3", {}, stage || "No stage"), ...lines, button),
+      ...warnings,
       element("div", { className: "cards" }, ...ordered.map((scan) => this.#card(scan, viewed))),
     );
   }
@@ -86,7 +89,10 @@ export class VisitDialog {
     const button = (text, onclick, hidden = false) => element("button", { type: "button", onclick, hidden }, text);
     const show = () => (dialog.close(), this.open(scan.id));
     const picture = element("img", { src: address(`scans/${scan.id}/overlay`, { revision: scan.revision }), alt: "" });
-    const note = scan.verdict === "unreviewed" ? statusText(scan) : scan.verdict;
+    const note = [
+      ...scan.walls_mm.map((mm) => `wall ${quantity(mm, 2, "mm")}`),
+      scan.verdict === "unreviewed" ? statusText(scan) : scan.verdict,
+    ];
     return element(
       "figure",
       { className: "stack" },
@@ -95,7 +101,7 @@ export class VisitDialog {
         "figcaption",
         { className: "row" },
         element("span", { className: "clipped grow", title: scan.name }, scan.name),
-        element("span", { className: "faint" }, note),
+        element("span", { className: "faint" }, note.filter(Boolean).join(" · ")),
         button("Pair this one", () => this.#prefer(scan, rivals), !rivals.length || scan.status !== "ok"),
         button("Open", show),
       ),
