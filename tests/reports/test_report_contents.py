@@ -124,6 +124,18 @@ def test_the_methods_describe_and_cite_only_what_was_used(results):
     assert re.findall(r"\[\w+\]", text) == ["[1]"] and [each[:5] for each in methods.references] == ["Akkus"]
 
 
+def test_the_methods_say_in_how_many_scans_the_wall_was_placed_by_hand(results):
+    results.edit(add_scan(results, "a.png"), Edit("Ann", "outline"), frames=[frame(70)])
+    assert "by hand" not in " ".join(describe_methods(Dataset(results), []).sentences)
+    results.edit(add_scan(results, "b.png"), Edit("Ann", "calipers"), frames=[frame(bwt_mm=4)])
+    assert "In 1 scan, a reader placed the wall's calipers by hand." in describe_methods(Dataset(results), []).sentences
+
+
+def test_a_clips_caption_says_how_many_frames_gave_its_wall(results):
+    add_scan(results, "clip", frame(), *(replace(frame(index=index), wall=None) for index in (1, 2)))
+    assert "from the 1 of 3 frames that have a wall" in write_report(results, figures="none").path.read_text("utf-8")
+
+
 def test_one_reader_is_one_however_the_name_was_typed(results):
     for reader in ("Ann B", "ann b."):
         results.edit(add_scan(results, f"{reader}.png"), Edit(reader, "accept", verdict="accepted"))

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from made_up_results import add_scan, frame
+from results_folders import run_here, save_picture
 
 import bladderwall as bw
 from bladderwall.review.ultrasound_views import detail
@@ -175,3 +176,25 @@ def test_there_is_no_strain_where_the_probe_moves(results, sizes_mm, moved):
     assert ("probe_moved" in results.table("regions")[0]["flags"]) == moved
     assert {row["strain_percent"] is None for row in results.table("frames")} == {moved}
     assert {row["perimeter_strain_percent"] is None for row in results.table("urodynamics")} == {moved}
+
+
+def test_a_run_names_each_trace_that_no_row_lines_up(tmp_path):
+    for variant, name in enumerate("ab"):
+        save_picture(tmp_path / "scans" / f"{name}.png", variant)
+        (tmp_path / f"{name}.csv").write_text("Time,Pves\n0,20\n60,30\n")
+    (manifest := tmp_path / "manifest.csv").write_text("file,trace,trace_offset_s\na.png,a.csv,0\nb.png,b.csv,\n")
+    run_here([tmp_path / "scans"], tmp_path / "out", (lines := []).append, manifest=manifest)
+    assert [line.partition(":")[0] for line in lines if "line the scans up" in line] == [
+        "No row gives `trace_offset_s` for b.csv"
+    ]
+
+
+def test_review_looks_through_the_folder_once_at_most_and_only_for_a_scan_with_no_offset(results, monkeypatch):
+    halves = frame(), frame(region=1)
+    placed = traced(results, add_scan(results, "a", *halves), trace_offset_s=50, clock_s=1000)
+    by_clock = traced(results, add_scan(results, "b", *halves), clock_s=9000)
+    passes, scans = [], results.scans
+    monkeypatch.setattr(results, "scans", lambda: passes.append(1) or scans())
+    assert ([region["flags"] for region in detail(results, placed)["regions"]], passes) == ([(), ()], [])
+    assert [region["flags"] for region in detail(results, by_clock)["regions"]] == [("outside_trace",)] * 2
+    assert passes == [1]

@@ -12,7 +12,7 @@ _MOST_POINTS = 20_000
 
 
 def alignment(results: Store, scan: Scan) -> JsonObject:
-    joiner = Joiner(results, results.scans())
+    joiner = Joiner.for_scan(results, scan)
     if (trace := joiner.trace(scan)) is None or not scan.regions:
         raise UsageError(f"{scan.file} has no pressure trace: name one in the manifest's column `trace`")
     times_s = trace.times_s[:: -(-len(trace.times_s) // _MOST_POINTS)]

@@ -34,10 +34,10 @@ def detail(results: Store, scan: Scan) -> JsonObject:
     if scan.reading:
         return {"regions": regions, "best_frame": None}
     tallies = results.tallies(scan, vouched=scan.doubtful_regions)
+    joiner = Joiner.for_scan(results, scan)
     for region, tally in zip(regions, tallies, strict=True):
         curves = tally.curves()
-        if scan.given.trace:
-            region["flags"] += Joiner(results, results.scans()).flags(scan, curves["time_s"])
+        region["flags"] += joiner.flags(scan, curves["time_s"])
         wall = Spread.of(curves["bwt_mm"][curves.moving])
         columns = {"area": "area_mm2" if region["scale"] else "area_px", "bwt_mm": "bwt_mm", "dwt_mm": "dwt_mm"}
         region["curves"] = {name: listed(curves[column]) for name, column in columns.items()}

@@ -1,6 +1,7 @@
 """Keeps traces in the results folder, and finds each scan's place in its trace."""
 
 from collections.abc import Iterable
+from typing import Self
 
 import numpy as np
 
@@ -17,6 +18,11 @@ def keep_trace(results: Store, sha256: str, trace: Trace) -> None:
 
 class Joiner:
     """Times are never taken from another trace's scans, nor from those that were rejected."""
+
+    @classmethod
+    def for_scan(cls, results: Store, scan: Scan) -> Self:
+        """The other scans are loaded only if this one needs them to find its place."""
+        return cls(results, results.scans() if scan.given.trace and scan.trace_offset_s is None else ())
 
     def __init__(self, results: Store, scans: Iterable[Scan]) -> None:
         self._results = results
