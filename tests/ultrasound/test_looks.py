@@ -51,4 +51,4 @@ def test_edges_that_the_network_puts_anywhere_give_a_band_within_the_limits(oute
     outer, inner = wall._search(chances, 4, 82)
     assert ((inner - outer >= 4) & (inner - outer <= 82) & (outer >= 0) & (inner < ROWS)).all()
     if 4 <= inner_row - outer_row <= 82:
-        assert (set(outer), set(inner)) == ({outer_row}, {inner_row})
+        assert (abs(outer - outer_row) < 1).all() and (abs(inner - inner_row) < 1).all()

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -59,7 +60,7 @@ _VIEWS = ((0, 0, 1), (-2, 2, -1), (0, 0, -1), (2, 1, 1), (5, 3, -1), (-5, -1, 1)
 _CLEAR_SD_MM, _CLEAR_LOG_ODDS = 0.3, 3.0
 """Where two views are this sure, four more moved no wall that was set aside from training by over 0.06 mm."""
 _MOVES = PairMoves(toll=0.15, gap_toll=0.4)
-_NEAR_ROWS = 7
+_NEAR_ROWS = 7.5
 """An edge lies at the mean of its chances within this many rows of the search's line."""
 LABEL_BLUR_ROWS = 0.9
 """The network learns each edge as a bell this wide, so that much of its spread is no doubt."""
@@ -273,7 +274,7 @@ def _band(chances: Floats, thinnest_mm: float) -> _Band:
     """The best pair of lines through the chances, as (edge, column, row), of an outer and an inner edge."""
     min_gap, max_gap = round(thinnest_mm / ROW_MM), round(THICKEST_MM / ROW_MM)
     lines = _search(chances, min_gap, max_gap)
-    near_line = chances * (np.abs(_ROW_INDEX - lines[..., None].astype(np.float32)) <= _NEAR_ROWS)
+    near_line = chances * (np.abs(_ROW_INDEX - lines[..., None]) <= _NEAR_ROWS)
     total, near = chances.sum(axis=2), near_line.sum(axis=2)
     rows = near_line @ _ROW_INDEX / near
     deviation = np.vecdot(chances, np.abs(_ROW_INDEX - rows[..., None])) / total
@@ -284,16 +285,21 @@ def _band(chances: Floats, thinnest_mm: float) -> _Band:
     return _Band(rows, np.sqrt(variance[0] + variance[1]), 1 - (near / total).prod(axis=0), at_limit, chances)
 
 
-def _search(chances: Floats, min_gap: int, max_gap: int) -> NDArray[np.int64]:
-    """Each edge's row in each column. Rows where an edge is never likely are left out, as the search is quadratic."""
-    best = chances.max(axis=1)
-    outer, inner = (np.flatnonzero(edge > 0.01 * edge.max()) for edge in best)
-    top, bottom = max(0, min(outer[0], inner[0]) - min_gap), max(outer[-1], inner[-1]) + 1 + min_gap
-    outer_stop = min(ROWS, outer[-1] + 1 + min_gap)
-    inner_start = min(max(top, inner[0] - min_gap), outer_stop - 1 + max_gap)
+def _search(chances: Floats, min_gap: int, max_gap: int) -> Floats:
+    """Each edge's row in each column, to within a row. That tells which layer the edge is, and no more is needed.
+
+    The search is quadratic, so it runs on cells of two rows by two columns, and only where each edge is ever likely.
+    """
+    columns, least, most = chances.shape[1], min_gap // 2, max_gap // 2
+    cells = [cv2.resize(edge, (ROWS // 2, (columns + 1) // 2), interpolation=cv2.INTER_AREA) for edge in chances]
+    outer, inner = (np.flatnonzero(best > 0.01 * best.max()) for best in (edge.max(axis=0) for edge in cells))
+    top, bottom = max(0, min(outer[0], inner[0]) - least), max(outer[-1], inner[-1]) + 1 + least
+    outer_stop = min(ROWS // 2, outer[-1] + 1 + least)
+    inner_start = min(max(top, inner[0] - least), outer_stop - 1 + most)
     first, second = (
-        -np.log(edge + np.float32(1e-4)) for edge in (chances[0, :, top:outer_stop], chances[1, :, inner_start:bottom])
+        -np.log(edge + 1e-4, dtype=np.float32)
+        for edge in (cells[0][:, top:outer_stop], cells[1][:, inner_start:bottom])
     )
     apart = inner_start - top
-    upper, lower = search_pair(first, second, _MOVES, min_gap=min_gap - apart, max_gap=max_gap - apart)
-    return np.stack([upper + top, lower + inner_start])
+    upper, lower = search_pair(first, second, _MOVES, min_gap=least - apart, max_gap=most - apart)
+    return np.array([upper + top, lower + inner_start], np.float32).repeat(2, axis=1)[:, :columns] * 2 + 0.5
