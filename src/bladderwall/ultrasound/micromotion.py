@@ -10,6 +10,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 Floats: TypeAlias = NDArray[np.float64]
 Verdict: TypeAlias = Literal["present", "absent", "too_short", "no_times", "no_wall"]
@@ -68,7 +69,8 @@ def measure_micromotion(times_s: Floats, bwt_mm: Floats) -> Micromotion:
     windows = [window for window in np.split(np.arange(len(times_s)), cuts) if len(window) >= SHORTEST_S]
     if not windows:
         return Micromotion("too_short")
-    rhythms = [_strongest_in_band(times_s[window], bwt_mm[window]) for window in windows]
+    with threadpool_limits(1, "blas"):  # on a busy machine, its threads would make this a hundred times slower
+        rhythms = [_strongest_in_band(times_s[window], bwt_mm[window]) for window in windows]
     p_value, per_minute, amplitude_mm = min(rhythms)
     p_value = min(1.0, p_value * len(windows))
     # Averaging over a second flattens a sine a little.
