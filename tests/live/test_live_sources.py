@@ -11,6 +11,7 @@ import pytest
 from live_scanners import MM, PATIENCE_S, screen, screens, wait_until
 from results_folders import clip_frames, run_command, table
 
+import bladderwall as bw
 from bladderwall.errors import ScanError, UsageError
 from bladderwall.live.feed import Feed, LivePicture
 from bladderwall.live.session import Live
@@ -96,12 +97,17 @@ def test_a_device_that_ignores_the_size_asked_for_is_an_error(grabber):
         grabbed(grabber, session, screens(1))
 
 
-def test_a_picture_that_the_driver_may_have_squeezed_is_measured_only_if_its_size_is_named(grabber):
-    squeezed = [cv2.resize(screen(), (640, 480))]
-    with Live(0, seconds=PATIENCE_S) as session, pytest.raises(ScanError, match="0@640x480"):
-        grabbed(grabber, session, squeezed)
-    with Live("0@640x480", seconds=PATIENCE_S) as session:
-        assert grabbed(grabber, session, squeezed)[0].measurements[0].status == "ok"
+def test_a_picture_that_the_driver_may_have_stretched_is_never_taken_to_have_square_pixels(grabber):
+    for one_number in ({"mm_per_pixel": MM}, {"ruler_tick_mm": 10}):
+        with pytest.raises(UsageError, match="0@1280x1024"):
+            Live(0, **one_number)
+    with Live(0, seconds=PATIENCE_S) as session:
+        with pytest.raises(UsageError, match="0@1280x1024"):
+            session.set_scale(MM)
+        session.set_scale((MM * 560 / 640, MM * 440 / 480))
+        [stretched] = grabbed(grabber, session, [cv2.resize(screen(), (640, 480))])[0].measurements
+        [true] = bw.measure(screen(), mm_per_pixel=MM)
+        assert stretched.area_mm2 == pytest.approx(true.area_mm2, rel=0.03)
         grabber.plugged = False
         grabber.pictures.put(None)
 

@@ -92,7 +92,9 @@ class Live:
         self._out, self._labels, self._seconds = out, labels or Labels(), seconds or math.inf
         self._method = Method.of(method, models)
         self._made = self._method.provenance("ultrasound")
-        size = None if mm_per_pixel is None else PixelSize.of(mm_per_pixel)
+        size = None if mm_per_pixel is None else self._checked(mm_per_pixel)
+        if ruler_tick_mm and isinstance(opened, Device):
+            opened.check_square_pixels()
         self._feed, self._scaler = Feed(opened, self._notify), Scaler(size, ruler_tick_mm, self._notify)
         self._current: _Current | None = None
         self._recorder: Recorder | None = None
@@ -120,7 +122,7 @@ class Live:
 
     def set_scale(self, size: Size) -> None:
         """Give the scale of the picture as it is now, after a change of depth. Any thread may call this."""
-        self._scaler.enter(PixelSize.of(size))
+        self._scaler.enter(self._checked(size))
 
     def stop(self) -> None:
         """End the iteration after the frame in hand. Any thread may call this."""
@@ -164,6 +166,12 @@ class Live:
                         self._send(f"bladderwall-{region}" if region else "bladderwall", line)
                 return result
         raise StopIteration
+
+    def _checked(self, typed: Size) -> PixelSize:
+        size = PixelSize.of(typed)
+        if size.y_mm is None and isinstance(self._source, Device):
+            self._source.check_square_pixels()
+        return size
 
     def _record_last(self) -> None:
         """A frame is recorded once the caller has had it, so that recording adds nothing to its latency."""

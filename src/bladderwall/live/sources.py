@@ -20,8 +20,6 @@ from bladderwall.scans import Clip
 
 _DEVICE = re.compile(r"(?:/dev/video)?(\d{1,3})(?:@(\d{2,4})x(\d{2,4}))?")
 _LINK = re.compile(r"igtl://(\[[0-9a-f:]+\]|[\w.-]+)(?::(\d{1,5}))?(?:/(.*))?", re.IGNORECASE)
-_DRIVERS_SIZE = (640, 480)
-"""What many drivers give unless another size is asked for, whatever the shape of the scanner's screen."""
 
 
 class Device:
@@ -53,20 +51,20 @@ class Device:
                 found, colour = capture.read()
                 if not found:
                     raise SourceLostError("it was unplugged or has no signal")
-                self._check_size(colour.shape[1], colour.shape[0])
+                height, width = colour.shape[:2]
+                if self._size and (width, height) != self._size:
+                    raise ScanError(f"{self.name} gives {width}x{height} pixels, and cannot give the size asked for")
                 now = time.perf_counter()
                 yield LivePicture(partial(grey_from_bgr, np.asarray(colour, np.uint8)), now, now)
         finally:
             capture.release()
 
-    def _check_size(self, width: int, height: int) -> None:
-        gives = f"{self.name} gives {width}x{height} pixels"
-        if self._size and (width, height) != self._size:
-            raise ScanError(f"{gives}, and cannot give the size asked for")
-        if not self._size and (width, height) == _DRIVERS_SIZE:
-            raise ScanError(
-                f"{gives}, so its driver may be squeezing the picture, which would make areas wrong: name the size of "
-                f"the scanner's screen, as in {self._number}@1280x1024, or {self._number}@640x480 if it is that"
+    def check_square_pixels(self) -> None:
+        """Unless a size is asked for, many drivers stretch the scanner's screen to a shape of their own."""
+        if not self._size:
+            raise UsageError(
+                f"{self.name} may stretch the picture, which would make the millimetres wrong: name the size of the "
+                f"scanner's screen, as in {self._number}@1280x1024, or give a scale for both x and y"
             )
 
 
