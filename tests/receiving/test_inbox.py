@@ -148,3 +148,22 @@ def test_somebodys_own_folder_is_not_taken_over(tmp_path):
     (tmp_path / "inbox" / "patients.csv").write_text("mine")
     with pytest.raises(UsageError, match="not an inbox"):
         started(tmp_path)
+
+
+if os.name == "posix":  # Windows has no such modes
+
+    @pytest.mark.parametrize("exists", [False, True])
+    def test_other_users_cannot_enter_the_inbox(tmp_path, exists):
+        if exists:
+            (tmp_path / "inbox").mkdir()
+            (tmp_path / "inbox").chmod(0o755)
+        assert started(tmp_path).folder.stat().st_mode & 0o777 == 0o700
+
+    def test_a_folder_in_use_that_everybody_can_enter_is_refused_and_one_made_for_a_group_stays_so(tmp_path):
+        (folder := tmp_path / "inbox").mkdir()
+        (folder / "notes.txt").touch()
+        folder.chmod(0o755)
+        with pytest.raises(UsageError, match="every user"):
+            started(tmp_path)
+        folder.chmod(0o770)
+        assert started(tmp_path).folder.stat().st_mode & 0o777 == 0o770

@@ -5,6 +5,7 @@ import filecmp
 import hashlib
 import os
 import shutil
+import stat
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -80,9 +81,19 @@ class Inbox:
                 raise UsageError(f"{folder} already holds {taken[0]} and is not an inbox: name a new folder")
             with explained(folder):
                 folder.mkdir(0o700, parents=True, exist_ok=True)
+                self._keep_others_out()
             write_bytes(folder / _MARKER, _NOTICE.encode(), durable=True)
         with explained(self.scans):
             self.scans.mkdir(exist_ok=True)
+
+    def _keep_others_out(self) -> None:
+        """A folder that was made for a group stays so. On Windows, modes say nothing of other users."""
+        if os.name == "nt" or not self.folder.stat().st_mode & stat.S_IRWXO:
+            return
+        if any(self.folder.iterdir()):
+            raise UsageError(f"every user of this computer can enter {self.folder}: name a new folder for the inbox")
+        with suppress(PermissionError):  # a mounted drive may have one mode for all that is on it
+            self.folder.chmod(0o700)
 
     def store(self, parts: Sequence[bytes | memoryview]) -> Arrival:
         """Keep a DICOM file so that it outlasts a power cut, or raise an OSError. Nothing is ever written over."""
