@@ -95,9 +95,9 @@ def test_drift_during_the_void_changes_no_compliance_and_two_fills_give_none():
     assert compliance_ml_per_cmh2o(Trace(np.arange(800.0), twice)) is None
 
 
-@given(st.floats(10, 200), st.floats(6, 60), st.floats(15, 60))
-def test_a_last_contraction_that_outdoes_the_filling_gives_no_compliance(compliance, by_cmh2o, lasting_s):
-    trace, cmh2o = filling(compliance), 300 / compliance + by_cmh2o
+@given(st.floats(10, 200), st.floats(2, 60), st.floats(15, 60))
+def test_a_last_contraction_gives_no_compliance_even_if_the_filling_outdoes_it(compliance, by_cmh2o, lasting_s):
+    trace, cmh2o = filling(compliance), 0.2 * 300 / compliance + by_cmh2o
     pdet = trace.channels["pdet_cmh2o"] + cmh2o * (trace.times_s > 314 - lasting_s)
     assert compliance_ml_per_cmh2o(replace(trace, channels=trace.channels | {"pdet_cmh2o": pdet})) is None
 

@@ -13,8 +13,10 @@ _FILLED = 0.98
 _VOID_CMH2O = 15.0
 _LEAST_FILL_ML, _LEAST_RISE_CMH2O = 10.0, 1.0
 """Over less, compliance would be mostly noise."""
-_CONTRACTION_CMH2O, _STEEPER, _LOOK_BACK_S = 5.0, 4.0, (30.0, 60.0)
+_CONTRACTION_CMH2O, _STEEPER, _LOOK_BACK_S = 1.5, 2.0, (30.0, 60.0)
 """A last climb that is this much more than so many times the earlier slope would give may be a contraction."""
+_SLOPE_OVER_S = 60.0
+"""The earlier slope is that of so long a stretch, or that since the start if it is steeper."""
 
 
 def tension_n(pves_cmh2o: Floats, area_mm2: Floats) -> Floats:
@@ -69,10 +71,11 @@ def compliance_ml_per_cmh2o(trace: Trace) -> float | None:
         return float(np.median(infused_ml[window])), float(np.median(pdet_cmh2o[window]))
 
     (first_ml, first), (last_ml, last) = level(times_s[start]), level(times_s[end] - window_s)
-    for before_ml, before in (level(times_s[end] - window_s - back_s) for back_s in _LOOK_BACK_S):
-        if before_ml - first_ml >= _LEAST_FILL_ML:
-            slope = max(before - first, 0) / (before_ml - first_ml)
-            if last - before > _CONTRACTION_CMH2O + _STEEPER * slope * (last_ml - before_ml):
-                return None
+    for before_s in times_s[end] - window_s - np.array(_LOOK_BACK_S):
+        before_ml, before = level(before_s)
+        earlier = (first_ml, first), level(max(before_s - _SLOPE_OVER_S, times_s[start]))
+        slopes = [(before - cmh2o) / (before_ml - ml) for ml, cmh2o in earlier if before_ml - ml >= _LEAST_FILL_ML]
+        if slopes and last - before > _CONTRACTION_CMH2O + _STEEPER * max(*slopes, 0) * (last_ml - before_ml):
+            return None
     fill_ml, rise = last_ml - first_ml, last - first
     return fill_ml / rise if fill_ml >= _LEAST_FILL_ML and rise >= _LEAST_RISE_CMH2O else None
