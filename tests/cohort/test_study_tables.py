@@ -50,6 +50,15 @@ def test_other_spellings_and_other_words_still_make_one_visit(results):
     assert visit["residual_ml"] == pytest.approx(visit["volume_ml"] / 8, rel=0.01)
 
 
+def test_no_respelling_or_renaming_gives_a_code_another_meaning(results):
+    first, second = (add_scan(results, f"{name}.png", subject=name) for name in ("P1", "P2"))
+    bw.set_labels(results, first, {"subject": "p 1"}, reader="Ann")
+    bw.set_labels(results, second, {"subject": "P3"}, reader="Ann")
+    codes = results.subject_codes()
+    assert (codes["P1"], codes["p 1"], codes["P2"]) == ("BW001", "BW001", "BW002")
+    assert codes["P3"] not in ("BW001", "BW002")
+
+
 def test_an_unknown_stage_is_named_and_never_counts_as_full(results):
     add_pair(results, subject="P1", stage="B")
     [visit] = rows(results, "visits")
