@@ -255,7 +255,7 @@ class Flag(StrEnum):
     )
 
     INPUT_MISSING = "input_missing", "The file is no longer where, or what, it was when measured; its results are kept"
-    INPUT_CHANGED = "input_changed", "The file's content changed after a reader worked on it; that work is set aside"
+    INPUT_CHANGED = "input_changed", "The file's content changed after a reader worked on it, so check that work"
     CHANGED_SINCE_ACCEPTED = (
         "changed_since_accepted",
         "A later run used another method, model, release or scale; the accepted lines count, at the newest scale",

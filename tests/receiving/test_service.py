@@ -6,10 +6,12 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import made_files as made
+import numpy as np
 import pytest
 from hospital import PATIENCE_S, association, eventually, mri_series, receive_command, still, store
 from made_up_results import add_scan
-from results_folders import clip_frames, run_command, run_here, table, views
+from mri_folders import MUSCLE
+from results_folders import clip_frames, mri_study, run_command, run_here, table, views
 
 import bladderwall as bw
 from bladderwall.batch.saving import Saver
@@ -152,6 +154,30 @@ def test_mri_waits_for_its_last_series_also_over_a_restart_and_holds_up_no_still
         assert receiver.wait(PATIENCE_S)
         assert (results.scan(study.id).automatic, results.scan(study.id).rejected) == (study.automatic, True)
     assert (len(table(out, "files")), run_here([inbox / "scans"], out)) == (2, [])
+
+
+def test_a_readers_work_on_a_study_goes_on_when_a_later_time_point_comes(tmp_path):
+    inbox, out, truth, said = tmp_path / "inbox", tmp_path / "out", mri_study(), []
+    drawn = bw.SliceOutline(1, truth.start.slice, np.roll(truth.labels[1, truth.start.slice] > 0, 2, axis=0))
+    with bw.receive(inbox, out, port=0, quiet_s=0.5, jobs=1, notify=said.append) as receiver, Store(out) as results:
+
+        def after(pictures):
+            assert set(store(receiver.port, *pictures)) == {0}
+            assert receiver.wait(PATIENCE_S)
+            [study] = results.scans()
+            return study
+
+        study = bw.set_labels(results, after(mri_series(0) + mri_series(1)), {"subject": "P7"}, reader="Bob")
+        study = bw.outline_slice(results, study, drawn, reader="Ann")
+        bw.accept(results, bw.draw_region(results, study, "muscle", [MUSCLE], slice=7, reader="Ann"), reader="Ann")
+        assert after(mri_series(2)[:5]).status == "failed"
+        study = after(mri_series(2)[5:])
+        assert (study.labels.subject, study.status, study.verdict) == ("P7", "ok", "unreviewed")
+        assert {edit.reader for edit in study.edits} == {"Ann", "Bob"}
+        assert np.array_equal(results.study(study).tracking.labels[1, drawn.slice] > 0, drawn.mask)
+        assert len(results.study(study).enhancement("muscle")) == 3
+        assert after(mri_series(2)).edits == study.edits
+    assert sum("carried over" in line for line in said) == 1
 
 
 def test_four_senders_and_a_kill_leave_each_still_measured_once(tmp_path):

@@ -18,6 +18,7 @@ from bladderwall.errors import BladderwallError, ScanError
 from bladderwall.methods import Method
 from bladderwall.pipeline.job import Job, remembered_method
 from bladderwall.reading.inputs import Input, find_inputs
+from bladderwall.receiving.carrying import carry_work_over
 from bladderwall.receiving.inbox import Arrival, Inbox
 from bladderwall.receiving.studies import sort_by_exam, with_later_series
 from bladderwall.refresh import refresh
@@ -206,6 +207,7 @@ class Measuring:
         places = {*paths, *(file for found in inputs for file in found.files)}
         known = self._results.lookup.known_as([found.name for found in inputs], places)
         scans = self._batch(inputs, known, (), _KINDS, workers, progress)
+        carry_work_over(self._results, scans, self._notify)
         before = {scan.id: scan.automatic for scan in known}
         self.measured += sum(scan.automatic != before.get(scan.id) for scan in scans)
 
