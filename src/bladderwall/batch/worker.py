@@ -3,6 +3,7 @@
 Decoding happens only here, so a file that crashes or hangs its decoder costs one worker and not the batch.
 """
 
+import gc
 import os
 import pickle
 import queue
@@ -30,11 +31,14 @@ def main(preloaded: list[str]) -> None:
         answers.write(pickle.dumps((finished, value)))
         answers.flush()
 
+    gc.disable()  # imports leave no garbage, and what they make need never be searched for any
     for module in preloaded:
         with suppress(Exception):  # the first task meets the same error, and reports it
             import_module(module)
         if not tasks.empty():
             break
+    gc.freeze()
+    gc.enable()
     answer(False, None)
     while True:
         request = tasks.get()

@@ -21,8 +21,8 @@ TIMEOUT_S = 120.0
 _START_S = 120.0
 """What a new worker is allowed on top, until its first answer says that it is ready."""
 _TICK_S = 0.25
-_MOST_QUEUED = 8
-"""Enough stills to keep a worker busy while the parent saves."""
+_FEWEST_QUEUED, _MOST_QUEUED = 12, 24
+"""Enough stills to keep a worker busy while the parent saves. Several drawn at once cost it less than one by one."""
 _KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(16 << 20), "MALLOC_TRIM_THRESHOLD_": str(32 << 20)}
 """Otherwise glibc hands each picture's memory back to the system, and faults it in again for the next."""
 _CRASHED = "it crashed its decoder twice: the file may be damaged, or memory ran out, or a library is at fault"
@@ -146,7 +146,10 @@ class Workers:
         crashed: list[Task] = []
         clock = time.monotonic()
         while True:
-            while self._has_room() and (task := again.popleft() if again else next(tasks, None)):
+            runs_low = self._has_room(_FEWEST_QUEUED)
+            while (
+                runs_low and self._has_room(_MOST_QUEUED) and (task := again.popleft() if again else next(tasks, None))
+            ):
                 self._least_busy().give(task)
             if not any(worker.tasks for worker in self._workers):
                 return
@@ -180,8 +183,10 @@ class Workers:
                     )
                     yield Event(self._lose(worker, again), True, ScanError(found, Cause.STALLED, advice=advice))
 
-    def _has_room(self) -> bool:
-        return len(self._workers) < self.cores or any(map(_can_take, self._workers))
+    def _has_room(self, queued: int) -> bool:
+        return len(self._workers) < self.cores or any(
+            len(worker.tasks) < queued and _can_take(worker) for worker in self._workers
+        )
 
     def _least_busy(self) -> _Worker:
         if len(self._workers) < self.cores and all(worker.tasks for worker in self._workers):
@@ -198,4 +203,4 @@ class Workers:
 
 
 def _can_take(worker: _Worker) -> bool:
-    return len(worker.tasks) < _MOST_QUEUED and all(task.quick for task in worker.tasks)
+    return not worker.tasks or worker.tasks[-1].quick

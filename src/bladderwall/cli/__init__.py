@@ -1,6 +1,9 @@
 """The command line. Command NAME is the function `NAME_command`, whose module is imported only when it is run."""
 
+import atexit
+import gc
 import io
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -66,6 +69,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback()(_root)
     chosen = next((word for word in arguments if not word.startswith("-")), None)
+    if chosen not in ("train", "review"):  # on matrices as small as ours, the threads of numpy's BLAS only spin
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    atexit.register(gc.freeze)  # or else Python goes through every object once more before it ends
     for name, summary in COMMANDS.items():
         function = _command(name) if name == chosen else _listed_only
         app.command(name, cls=PlainCommand, short_help=summary)(function)

@@ -35,16 +35,20 @@ def to_json(record: object) -> str:
 
 def from_json(kind: type[T], text: str) -> T:
     """Undo `to_json`."""
-    return _validated(kind, json.loads(text, object_hook=_with_array))
+    return _validated(kind, json.loads(text, object_hook=_with_array if '"shape"' in text else None))
 
 
 def checked_json(kind: type[T], record: object) -> str:
     """`record` as text that is sure to be read back as a `kind`."""
+    return round_trip(kind, record)[0]
+
+
+def round_trip(kind: type[T], record: object) -> tuple[str, T]:
+    """`record` as text, and as that is read back."""
     try:
-        from_json(kind, text := to_json(record))
+        return (text := to_json(record)), from_json(kind, text)
     except (TypeError, ResultsError) as error:
         raise UsageError(f"that cannot be saved: {error}") from error
-    return text
 
 
 def pack_frame(measured: FrameMeasurement) -> PackedFrame:

@@ -103,7 +103,7 @@ class Lookup:
         progress = {(scan_id, name): (revision, spent_s) for scan_id, name, revision, spent_s in passes}
         scans = []
         for scan_id, record, revision in rows:
-            stored, name = self._read(scan_id, record), spelled.get(scan_id, names[0])
+            stored, name = self.read(scan_id, record), spelled.get(scan_id, names[0])
             own_revision, spent_s = progress.get((scan_id, name), (0, 0.0))
             scan = Scan(
                 *(scan_id, stored.file, stored.kind, stored.source, stored.given),
@@ -117,10 +117,11 @@ class Lookup:
             scans.append(with_status_left(scan, self._values) if scan.edits else scan)
         return scans
 
-    def _read(self, scan_id: int, record: str) -> Scan:
+    def read(self, scan_id: int, record: str, as_read: Scan | None = None) -> Scan:
+        """What a scan's record holds. One who has just read it can give that, to be remembered."""
         known = self._parsed.get(scan_id)
         if known is None or known[0] != record:
-            known = self._parsed[scan_id] = record, from_json(Scan, record)
+            known = self._parsed[scan_id] = record, as_read or from_json(Scan, record)
         return known[1]
 
 

@@ -1,6 +1,5 @@
 """`Store`: the user's work. Automatic results and corrections are kept apart, and every change is atomic."""
 
-import json
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
@@ -18,7 +17,7 @@ from bladderwall.results import folder as files
 from bladderwall.results.counting import at_present_scale, counting, weighed, with_status_left
 from bladderwall.results.current import Outdated
 from bladderwall.results.database import Database, Tracked, Values
-from bladderwall.results.encoding import checked_json, from_json, pack_frame, to_json
+from bladderwall.results.encoding import checked_json, from_json, pack_frame, round_trip, to_json
 from bladderwall.results.lookup import SHARED, Lookup
 from bladderwall.results.migration import migrate
 from bladderwall.results.records import Edit, Reading, Scan
@@ -219,20 +218,21 @@ class Store:
     def save(self, scan: Scan, *, replaced: bool = False) -> Scan:
         """Store a scan's name, source, options and automatic result; with id 0, as a new scan. Edits are untouched."""
         names = ("file", "kind", "source", "given", "automatic")
-        record = checked_json(Scan, {"id": 0} | {name: getattr(scan, name) for name in names})
+        record, as_read = round_trip(Scan, {"id": 0} | {name: getattr(scan, name) for name in names})
         with self.changing():
             self._name_subject(scan.given.labels.subject)
-            if not scan.id:
+            if scan.id:
+                [(old, revision)] = self._database.rows("SELECT record, revision FROM scans WHERE id = ?", scan.id)
+                if (old_values := self.lookup.read(scan.id, old).automatic.values) not in (scan.automatic.values, None):
+                    self.values.release(old_values)
+                statement = "UPDATE scans SET record = ?, revision = ?, replaced = ? WHERE id = ?"
+                self._database.run(statement, record, revision + 1, replaced, scan.id)
+                scan = with_status_left(replace(scan, revision=revision + 1, status_left=None), self.values)
+            else:
                 scan = replace(scan, id=self._database.run("INSERT INTO scans (record) VALUES (?)", record))
-                self._revised.add(scan.id)
-                return scan
             self._revised.add(scan.id)
-            [(old, revision)] = self._database.rows("SELECT record, revision FROM scans WHERE id = ?", scan.id)
-            if (old_values := json.loads(old)["automatic"]["values"]) != scan.automatic.values:
-                self.values.release(old_values)
-            statement = "UPDATE scans SET record = ?, revision = ?, replaced = ? WHERE id = ?"
-            self._database.run(statement, record, revision + 1, replaced, scan.id)
-            return with_status_left(replace(scan, revision=revision + 1, status_left=None), self.values)
+            self.lookup.read(scan.id, record, as_read)
+            return scan
 
     def edit(
         self, scan: Scan, edit: Edit, *, frames: Sequence[FrameMeasurement] = (), tracked: Tracked | None = None

@@ -17,12 +17,12 @@ _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
 
 
-@lru_cache(maxsize=1024)
 def as_text(text: str) -> str:
     """`text`, behind an apostrophe if a spreadsheet would run it as a formula."""
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 
+@lru_cache(maxsize=1024, typed=True)
 def _shown(cell: Cell) -> Cell:
     if isinstance(cell, float):
         return f"{cell:.6g}" if -1000 < cell < 1000 else f"{cell:.3f}" if math.isfinite(cell) else None
@@ -31,7 +31,8 @@ def _shown(cell: Cell) -> Cell:
 
 def dump_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Cell]]) -> None:
     """Write straight to `path`. A missing cell, None and NaN are all left empty."""
-    with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        file.write("\N{BYTE ORDER MARK}")  # the codec that would add it is slow
         writer = csv.writer(file)
         writer.writerow(map(as_text, columns))
         writer.writerows([cell and _shown(cell) for cell in map(row.get, columns)] for row in rows)
