@@ -4,12 +4,18 @@ import hashlib
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from copy import copy
 from dataclasses import replace
+from itertools import count, groupby
 from pathlib import Path
-from typing import assert_never
+from typing import Self, assert_never
+
+import cv2
 
 from bladderwall.errors import ScanError, UsageError
+from bladderwall.figures.clip import is_clip
 from bladderwall.locks import move, remove
 from bladderwall.results.current import EVERY_SCAN, Export, Part, Target, exported_state, file_digest, is_exported
 from bladderwall.results.folder import PARTIAL, explained, only_run
@@ -32,22 +38,24 @@ class Destination:
         self._parts: list[Part] = []
         self._files: dict[str, str] = {}
         self._waiting: dict[str, Path] = {}
+        self._numbers = count()
         self._refuse_edited()
 
     @contextmanager
-    def part(self, scan: int, state: str) -> Iterator[None]:
-        """What is written in the block belongs to one scan, and is exported whole or not at all."""
-        self._files = {}
-        yield
-        self._parts.append(Part(self._export.owner, scan, state, self._files))
+    def part(self, scan: int, state: str) -> Iterator[Self]:
+        """Give a writer of one scan's files, which are exported whole or not at all. Each thread may have one."""
+        writer = copy(self)
+        writer._files = {}
+        yield writer
+        self._parts.append(Part(self._export.owner, scan, state, writer._files))
 
     @contextmanager
     def writing(self, name: str, *, ending: str = "") -> Iterator[Path]:
         """Give a path to write to, which becomes `name` in the swap. Without an `ending` it passes for nothing."""
-        if name in self._waiting:
+        path = self._waiting_room / f"{PARTIAL}{next(self._numbers)}{ending}"
+        if self._waiting.setdefault(name, path) != path:
             raise UsageError(f"two scans would both be exported as {name}: rename one, and measure again")
         self._refuse_strangers(name)
-        self._waiting[name] = path = self._waiting_room / f"{PARTIAL}{len(self._waiting)}{ending}"
         with explained(self.folder / name):
             yield path
             self._files[name] = file_digest(path)
@@ -58,6 +66,7 @@ class Destination:
 
     def swap(self, failed: Collection[int] = ()) -> None:
         """Put the new files in place. The scans that `failed` keep what they had, and whatever may be theirs."""
+        self._parts.sort(key=lambda part: part.scan)
         export, new = self._export, {name: None for part in self._parts for name in part.files}
         kept = [
             replace(part, files={name: digest for name, digest in part.files.items() if name not in new})
@@ -121,26 +130,41 @@ def export_scans(
     folder: Path | None,
     write: Callable[[Destination, Scan], None],
     notify: Notify | None = None,
+    *,
+    threaded: bool = False,
 ) -> Path:
-    """Export every scan that can be, and then raise if the input of any could not be read."""
-    scans, failures = scans_to_export(results.scans(), target), {}
-    with exporting(results, target, folder) as destination:
-        for scan in scans:
-            try:
-                with destination.part(scan.id, exported_state(scan, target)):
-                    write(destination, scan)
-            except ScanError as error:
-                failures[scan.id] = error
+    """Export every scan that can be, and then raise if the input of any could not be read.
+
+    If `threaded`, stills are written side by side. Longer scans are not, since a thread cannot be interrupted.
+    """
+
+    def attempt(scan: Scan) -> dict[int, ScanError]:
+        try:
+            with destination.part(scan.id, exported_state(scan, target)) as writer:
+                write(writer, scan)
+        except ScanError as error:
+            return {scan.id: error}
+        return {}
+
+    scans, failures = scans_to_export(results.scans(), target), dict[int, ScanError]()
+    with exporting(results, target, folder) as destination, ThreadPoolExecutor(thread_count()) as pool:
+        for shared, run in groupby(scans, lambda scan: threaded and scan.kind != "mri" and not is_clip(scan)):
+            for failure in pool.map(attempt, run) if shared else map(attempt, run):
+                failures |= failure
         if len(failures) < len(scans):
             destination.swap(failures)
     if failures:
         first, *others = failures.values()
         if notify:
-            for failure in others:
-                notify(failure.message)
+            for other in others:
+                notify(other.message)
         kept = f"{len(failures)} of {len(scans)} scans were not exported, and their earlier files are kept"
         raise ScanError(f"{kept}: {first.message}", first.cause, advice=first.advice)
     return destination.folder
+
+
+def thread_count() -> int:
+    return max(cv2.getNumThreads(), 1)
 
 
 def scans_to_export(scans: Sequence[Scan], target: Target) -> list[Scan]:

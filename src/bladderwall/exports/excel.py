@@ -51,7 +51,7 @@ def export_excel(results: Store, destination: Path | None = None) -> Path:
             _save_workbook(dataset, partial)
         return results.folder / _NAME
     with exporting(results, "excel", destination) as folder:
-        with folder.part(EVERY_SCAN, str(generation)), folder.writing(_NAME) as partial:
+        with folder.part(EVERY_SCAN, str(generation)) as writer, writer.writing(_NAME) as partial:
             _save_workbook(dataset, partial)
         folder.swap()
     return folder.folder / _NAME

@@ -35,7 +35,7 @@ def export_masks(results: Store, destination: Path | None = None) -> Path:
         else:
             _write_frames(folder, short_enough(scan.file), results.frames(scan), layout)
 
-    return export_scans(results, "masks", destination, write)
+    return export_scans(results, "masks", destination, write, threaded=True)
 
 
 def _stem(scan: Scan) -> str:

@@ -1,8 +1,10 @@
 """Volumes, labels and markups that open aligned in 3D Slicer, in a folder for each scan under its study code."""
 
-import gzip
+import io
 import json
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +13,13 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from bladderwall.contours.outlines import from_mask, resample, to_mask
-from bladderwall.exports.destination import Destination, export_scans
+from bladderwall.exports.destination import Destination, export_scans, thread_count
 from bladderwall.results.records import Scan
 from bladderwall.results.sources import open_clip, open_series
 from bladderwall.results.store import Store
 from bladderwall.scale import Scale
-from bladderwall.scans import Affine44, Clip, PointsN2, Region
+from bladderwall.scans import Affine44, Clip, Frame, GreyHW, PointsN2, Region
+from bladderwall.ultrasound.measuring import in_order
 from bladderwall.ultrasound.privacy import echoes_only
 from bladderwall.ultrasound.records import FrameMeasurement
 from bladderwall.ultrasound.timeseries import frame_merit
@@ -25,6 +28,7 @@ from bladderwall.vocabulary import Notify
 _SCHEMA = "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/Schema/markups-schema-v1.0.3.json#"
 """Slicer tells the format's version from this text, and does not fetch it."""
 _CONTROL_POINTS = 32
+_GZIP = 16 + zlib.MAX_WBITS
 
 
 def export_slicer(results: Store, destination: Path | None = None, notify: Notify | None = None) -> Path:
@@ -39,7 +43,7 @@ def export_slicer(results: Store, destination: Path | None = None, notify: Notif
             frames = [measured for measured in results.frames(scan) if measured.region == index]
             _write_region(folder, f"{scan.code}/{scan.code}-region{index}", clip, clip.regions[index], frames)
 
-    return export_scans(results, "slicer", destination, write, notify)
+    return export_scans(results, "slicer", destination, write, notify, threaded=True)
 
 
 def _write_study(folder: Destination, results: Store, scan: Scan) -> None:
@@ -73,14 +77,17 @@ def _write_region(
     affine = np.diag([-scale.x_mm, -scale.y_mm, 1.0, 1.0])
     shape = clip.frame_count, clip.height, clip.width
 
-    pictures = (echoes_only(frame.decode(), [(region, shown.get(frame.index))]) for frame in clip.frames())
+    def picture(frame: Frame) -> GreyHW:
+        return echoes_only(frame.decode(), [(region, shown.get(frame.index))])
 
     def labels() -> Iterator[NDArray[Any]]:
         for index in range(clip.frame_count):
             outline = shown[index].outline if index in shown else None
-            yield np.zeros(shape[1:]) if outline is None else to_mask(outline, *shape[1:])
+            yield np.zeros(shape[1:], np.uint8) if outline is None else to_mask(outline, *shape[1:])
 
-    _write_volume(folder, f"{stem}.nii.gz", pictures, shape, np.uint8, affine)
+    with ThreadPoolExecutor(threads := thread_count()) as pool:
+        pictures = in_order(picture, clip.frames(), pool if clip.frame_count > 1 else None, 2 * threads)
+        _write_volume(folder, f"{stem}.nii.gz", pictures, shape, np.uint8, affine)
     _write_volume(folder, f"{stem}-label.nii.gz", labels(), shape, np.uint8, affine)
     best = max(shown.values(), key=frame_merit)
     assert best.outline is not None
@@ -107,10 +114,13 @@ def _write_volume(
     header.set_xyzt_units("mm")
     header.set_qform(affine, "scanner")
     header.set_sform(affine, "scanner")
-    with folder.writing(name) as path, path.open("wb") as raw, gzip.GzipFile("", "wb", 1, raw, mtime=0) as file:
-        header.write_to(file)
-        for picture in slices:
-            file.write(np.asarray(picture, dtype).tobytes())
+    header.write_to(start := io.BytesIO())
+    # Speckle never repeats, so it is faster to look only for runs.
+    packer = zlib.compressobj(1, wbits=_GZIP, strategy=zlib.Z_RLE if dtype is np.uint8 else zlib.Z_DEFAULT_STRATEGY)
+    with folder.writing(name) as path, path.open("wb") as file:
+        file.write(packer.compress(start.getvalue()))
+        file.writelines(packer.compress(np.asarray(picture, dtype).tobytes()) for picture in slices)
+        file.write(packer.flush())
 
 
 def _markup(kind: str, name: str, points: PointsN2, index: int, affine: Affine44) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from bladderwall.errors import ResultsError
-from bladderwall.exports.destination import Destination, export_scans
+from bladderwall.exports.destination import Destination, export_scans, thread_count
 from bladderwall.figures.charts import sketch
 from bladderwall.figures.clip import clip_chart
 from bladderwall.figures.overlay import PictureHW3, draw_overlay
@@ -60,7 +60,7 @@ def _write_video(results: Store, scan: Scan, folder: Destination) -> None:
     rate, starts = _timing(clip)
     draw, size = _drawing(results, scan, clip)
     shown = (each for each in _shown(results, scan, clip) if starts[each[0].index] < starts[each[0].index + 1])
-    threads = max(cv2.getNumThreads(), 1)
+    threads = thread_count()
     with folder.writing(f"{scan.code}.webm", ending=".webm") as partial, ThreadPoolExecutor(threads) as pool:
         writer = _open(partial, rate, size)
         try:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -122,9 +123,14 @@ def _frame_groups(scan: Scan, source: SourceImage, measured: FrameMeasurement) -
 
 def _about(scan: Scan, name: str, flags: Sequence[str], tracking_uid: str | None = None) -> dict[str, Any]:
     """What every group says: what it is of, whether a person has accepted it, and why it may need care."""
-    notes = [(terms.REVIEW, scan.verdict), *((terms.FLAG, str(flag)) for flag in dict.fromkeys(flags))]
+    tracking = sr.TrackingIdentifier(uid=tracking_uid or generate_uid(), identifier=name)
+    return {"tracking_identifier": tracking, **_site_and_notes(scan.verdict, tuple(flags))}
+
+
+@lru_cache
+def _site_and_notes(verdict: str, flags: tuple[str, ...]) -> dict[str, Any]:
+    notes = [(terms.REVIEW, verdict), *((terms.FLAG, str(flag)) for flag in dict.fromkeys(flags))]
     return {
-        "tracking_identifier": sr.TrackingIdentifier(uid=tracking_uid or generate_uid(), identifier=name),
         "finding_sites": [sr.FindingSite(terms.BLADDER)],
         "qualitative_evaluations": [sr.QualitativeEvaluation(kind, terms.own_term(word)) for kind, word in notes],
     }
@@ -158,10 +164,14 @@ def _report(scan: Scan, groups: Sequence[Any], evidence: Sequence[Dataset]) -> D
         procedure_reported=terms.IMAGING,
         imaging_measurements=groups,
     )
-    return sr.ComprehensiveSR(
+    # highdicom would copy and search the whole tree, which takes longer than all the rest. So it is added afterwards.
+    items, content[0].ContentSequence = content[0].ContentSequence, []
+    report = sr.ComprehensiveSR(
         evidence,
         content[0],
         is_complete=True,
         series_description="Bladder measurements, for research use",
         **terms.new_instance(_SERIES_NUMBER),
     )
+    report.add_new("ContentSequence", "SQ", items)
+    return report
