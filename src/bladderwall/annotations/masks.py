@@ -64,7 +64,8 @@ class Legend:
     def ultrasound_lumen(self, labels: NDArray[Any], name: str) -> MaskHW:
         """The lumen in an ultrasound mask, where it is 255 or 1 unless the user says otherwise."""
         usual = {255 if labels.max() > 1 else 1: "lumen"}
-        return np.isin(self._recode(labels, usual, name, "255=lumen"), (LUMEN, UNSPECIFIED))
+        codes = self._recode(labels, usual, name, "255=lumen")
+        return np.asarray((codes == LUMEN) | (codes == UNSPECIFIED))
 
     def mri_labels(self, labels: NDArray[Any], name: str) -> NDArray[np.uint8]:
         """An MRI mask as `LUMEN`, `WALL`, `GROWTH` and `UNSPECIFIED`."""
@@ -93,7 +94,7 @@ class Legend:
         meanings = {0: "background", **(usual if self.meanings is None else self.meanings)}
         codes, known = np.zeros(labels.shape, np.uint8), np.zeros(labels.shape, np.bool_)
         for value, meaning in meanings.items():
-            codes[here := labels == value] = _CODES[meaning]
+            codes += (here := labels == value) * np.uint8(_CODES[meaning])
             known |= here
         if not known.all():
             unknown = np.unique(labels[~known])
@@ -127,7 +128,7 @@ def read_picture_labels(path: Path) -> NDArray[Any]:
     try:
         with open_file(path) as file, Image.open(file) as picture:
             if len(picture.getbands()) == 1:
-                return np.asarray(picture).astype(np.int32)
+                return np.asarray(np.asarray(picture) + np.uint8(0))  # one bit becomes eight
             colours = np.asarray(picture.convert("RGBA"))
     except (OSError, ScanError, ValueError, Image.DecompressionBombError) as error:
         raise UsageError(f"cannot read the mask {path}: {error}") from error
@@ -245,7 +246,7 @@ def _add_picture(reader: Rater, path: Path, scan: Scan, frame: int, legend: Lege
         item, crop = Item(scan.file, frame, index), region_crop(layout, index)
         reader.outlines[item] = partial(masks, crop)
         if (scale := region.at(frame).scale) and lumen[crop].any():
-            reader.note("area_mm2", item, float(lumen[crop].sum()) * scale.x_mm * scale.y_mm)
+            reader.note("area_mm2", item, int(np.count_nonzero(lumen[crop])) * scale.x_mm * scale.y_mm)
 
 
 def region_crop(layout: Layout, region: int) -> tuple[slice, slice]:

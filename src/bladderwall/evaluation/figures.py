@@ -19,7 +19,7 @@ from bladderwall.columns import quantities
 from bladderwall.errors import ScanError
 from bladderwall.evaluation.comparing import Comparisons
 from bladderwall.evaluation.measurements import ValueComparison
-from bladderwall.evaluation.shapes import ShapeComparison
+from bladderwall.evaluation.shapes import ShapeComparison, cut_out
 from bladderwall.figures.charts import COLOURS
 from bladderwall.figures.style import FONT_PT, OVER_PICTURE, PAGE_WIDTH_IN, add_scale_bar, literal, new_figure, tidy
 from bladderwall.reading.files import frame_at
@@ -131,7 +131,8 @@ def show_picture(axes: Axes, pixels: NDArray[Any], scale: Scale, *, around: Mask
     """A grey picture on axes in millimetres, whole or with a margin `around` a mask."""
     height, width = pixels.shape
     extent = (-scale.x_mm / 2, (width - 0.5) * scale.x_mm, (height - 0.5) * scale.y_mm, -scale.y_mm / 2)
-    axes.imshow(pixels, cmap="gray", extent=extent, vmax=max(float(np.percentile(pixels, 99.8)), 1e-6))
+    white = np.float32(max(np.percentile(pixels, 99.8), 1e-6))
+    axes.imshow(np.minimum(pixels, white), cmap="gray", extent=extent, vmax=float(white), interpolation_stage="data")
     axes.set(xticks=[], yticks=[], facecolor="black")
     if around is not None and around.any():
         points = np.argwhere(around)[:, ::-1] * (scale.x_mm, scale.y_mm)
@@ -142,8 +143,9 @@ def show_picture(axes: Axes, pixels: NDArray[Any], scale: Scale, *, around: Mask
 
 def draw_edge(axes: Axes, mask: MaskHW, scale: Scale, colour: str) -> None:
     if mask.any():
-        xs, ys = np.arange(-1, mask.shape[1] + 1) * scale.x_mm, np.arange(-1, mask.shape[0] + 1) * scale.y_mm
-        axes.contour(xs, ys, np.pad(mask, 1), [0.5], colors=colour, linewidths=0.8)
+        part, (top, left) = cut_out(mask)
+        xs, ys = (left + np.arange(part.shape[1])) * scale.x_mm, (top + np.arange(part.shape[0])) * scale.y_mm
+        axes.contour(xs, ys, part, [0.5], colors=colour, linewidths=0.8)
 
 
 def _boxes(axes: Axes, samples: Sequence[NDArray[np.float64]]) -> None:

@@ -63,10 +63,19 @@ def surface_distances(
 
 def _edge_pixels(mask: NDArray[np.bool_]) -> NDArray[np.intp]:
     """The indices of pixels with a face on the background. An axis of length one has no faces."""
-    from scipy.ndimage import binary_erosion
+    part, corner = cut_out(mask)
+    inner = part.copy()
+    for axis in (axis for axis, size in enumerate(mask.shape) if size > 1):
+        inner &= np.roll(part, 1, axis) & np.roll(part, -1, axis)
+    return np.column_stack(np.unravel_index(np.flatnonzero(part & ~inner), part.shape)) + corner
 
-    inner = binary_erosion(np.atleast_1d(mask.squeeze())).reshape(mask.shape)
-    return np.argwhere(mask & ~inner)
+
+def cut_out(mask: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], list[int]]:
+    """The box that holds all of a mask and a pixel of background on each side, and the index of its first corner."""
+    axes = range(mask.ndim)
+    held = [np.flatnonzero(mask.any(axis=tuple(other for other in axes if other != axis))) for axis in axes]
+    part = mask[tuple(slice(each[0], each[-1] + 1) for each in held)]
+    return np.pad(part.astype(np.bool_), 1), [each[0] - 1 for each in held]
 
 
 def _check_shapes(first: NDArray[np.bool_], second: NDArray[np.bool_]) -> None:

@@ -29,7 +29,7 @@ def overlay_figure(views: Sequence[tuple[GreyHW, Region, FrameMeasurement]], *, 
         whole = figure.add_subplot(rows[row, :3] if wall else rows[row, :])
         panels = [whole, figure.add_subplot(rows[row, 3:])] if wall else [whole]
         for axes in panels:
-            axes.imshow(grey, "gray", vmin=0, vmax=255, extent=(left, right, bottom, top))
+            axes.imshow(grey, "gray", vmin=0, vmax=255, extent=(left, right, bottom, top), interpolation_stage="data")
             axes.images[0].set_interpolation("bilinear")
             axes.set(xticks=[], yticks=[], facecolor="black", autoscale_on=False)
         if measured.outline is not None:

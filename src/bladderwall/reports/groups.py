@@ -1,6 +1,5 @@
 """Differences between groups. Each subject gives one value, however many scans and frames lie behind it."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from itertools import combinations
 from statistics import fmean, stdev
 
 import numpy as np
-from scipy.stats import t, ttest_ind
+from scipy.special import stdtrit
 
 from bladderwall.columns import DETRUSOR, FILLING, FREQUENCY, VOLUME, WALL, Quantity, quantities
 from bladderwall.reading.ordering import natural_key
@@ -58,7 +57,7 @@ class Group:
     def margin(self) -> float | None:
         """Half the width of the mean's 95% interval."""
         count = len(self.values)
-        return None if self.sd is None else float(t.ppf(0.975, count - 1) * self.sd / count**0.5)
+        return None if self.sd is None else float(stdtrit(count - 1, 0.975) * self.sd / count**0.5)
 
 
 @dataclass(frozen=True)
@@ -77,9 +76,11 @@ class Difference:
         """Welch's 95% interval, which holds in groups too small to resample. None where there is no spread to go by."""
         if self.group.sd is None or self.reference.sd is None or not (self.group.sd or self.reference.sd):
             return None
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # one group's values may all be equal
-            low, high = ttest_ind(self.group.values, self.reference.values, equal_var=False).confidence_interval()
-        return float(low), float(high)
+        counts = np.array([len(self.group.values), len(self.reference.values)])
+        variances = np.square([self.group.sd, self.reference.sd]) / counts
+        freedom = variances.sum() ** 2 / (variances**2 / (counts - 1)).sum()
+        margin = float(stdtrit(freedom, 0.975) * np.sqrt(variances.sum()))
+        return self.mean - margin, self.mean + margin
 
 
 @dataclass(frozen=True)
