@@ -2,7 +2,6 @@
 
 import argparse
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,7 +16,7 @@ import psutil
 import pydicom
 from playwright.sync_api import sync_playwright
 from pynetdicom import AE
-from review import full_size
+from review import full_size, launch
 
 import bladderwall as bw
 from bladderwall.results.store import Store
@@ -97,8 +96,7 @@ def time_to_page(folder, process, port, stills, numbers):
     """From opening the connection until the page has the still with its result, and the service's processor time."""
     took_s = []
     with bw.serve_review(folder / "out") as server, sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
-        page = browser.new_page()
+        page = launch(playwright).new_page()
         page.set_default_timeout(1000 * PATIENCE_S)
         page.goto(server.link)
         page.get_by_label("Your name or initials").fill("Ann")

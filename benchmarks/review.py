@@ -71,6 +71,11 @@ ON_THE_OUTLINE = """() => {
 }"""
 
 
+def launch(playwright):
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or sys.exit("chromium is not on PATH")
+    return playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+
+
 def full_size(scan):
     height, width = scan.pixels.shape
     scale = Scale(scan.scale.x_mm * width / WIDTH, scan.scale.y_mm * height / HEIGHT)
@@ -258,11 +263,10 @@ def main():
     parser.add_argument("--clip-s", type=int, default=5)
     parser.add_argument("--keep", type=Path, help="make the folders here, or use those that are here")
     options = parser.parse_args()
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or sys.exit("chromium is not on PATH")
     print(f"Ultrasound of {WIDTH} x {HEIGHT} px. `server` and `page` are processor times.")
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         os.environ["XDG_STATE_HOME"] = scratch  # the start page lists these folders, and not the user's own
-        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+        browser = launch(playwright)
         for scans in options.scans:
             folder = (options.keep or Path(scratch)) / str(scans)
             if not (folder / "out").exists():

@@ -1,6 +1,7 @@
-"""What every test shares: the reference data, seeded property tests, and the rule on skips in CI."""
+"""What every test shares: the reference data, results folders, seeded property tests, and the rule on skips in CI."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -38,3 +39,26 @@ def pytest_runtest_makereport():
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report():
     return _failed_if_skipped((yield))
+
+
+@pytest.fixture(scope="session")
+def measured_once(tmp_path_factory):
+    """A folder with scans/, manifest.csv and out/. A test works on a copy."""
+    from results_folders import measured_folder
+
+    return measured_folder(tmp_path_factory.mktemp("measured")).parent
+
+
+@pytest.fixture
+def out(measured_once, tmp_path):
+    """A results folder of simulated scans, for this test alone."""
+    return shutil.copytree(measured_once, tmp_path / "study") / "out"
+
+
+@pytest.fixture
+def results(tmp_path):
+    """An empty results folder."""
+    from bladderwall.results.store import Store
+
+    with Store(tmp_path / "out", create=True) as opened:
+        yield opened

@@ -1,12 +1,10 @@
 """Results folders whose values are known exactly, for testing `evaluate`."""
 
-import csv
-
 import cv2
 import numpy as np
 import pytest
+from results_folders import run_command, table
 
-from bladderwall.cli import main
 from bladderwall.methods import Provenance
 from bladderwall.reading.inputs import find_inputs
 from bladderwall.results.encoding import pack_frame
@@ -71,14 +69,11 @@ def make_folder(out, scans, *, labels=None, provenance=None):
 
 def run(*arguments):
     """The exit status of `bladderwall evaluate`."""
-    with pytest.raises(SystemExit) as ending:
-        main(["evaluate", *map(str, arguments)])
-    return ending.value.code
+    return run_command("evaluate", *arguments)
 
 
 def rows(path, **wanted):
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return [row for row in csv.DictReader(file) if wanted.items() <= row.items()]
+    return [row for row in table(path.parent, path.stem) if wanted.items() <= row.items()]
 
 
 def numbers(path, *columns, **wanted):

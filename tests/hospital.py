@@ -7,7 +7,6 @@ import shutil
 import socket
 import subprocess
 import sys
-import time
 import urllib.request
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,9 +17,9 @@ import pytest
 from pydicom import uid
 from pynetdicom import AE
 from results_folders import mri_study, views
+from waiting import PATIENCE_S, eventually
 
 HERE = "127.0.0.1"
-PATIENCE_S = 240
 
 
 def still(variant=0, frames=None, **elements):
@@ -65,14 +64,6 @@ def store(port, *datasets, **options):
     """Send over one connection, and give each answer's status, or None where there was no answer."""
     with association(port, datasets, **options) as link:
         return [link.send_c_store(each).get("Status") if link.is_established else None for each in datasets]
-
-
-def eventually(condition):
-    deadline = time.monotonic() + PATIENCE_S
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
-    return value
 
 
 @contextmanager

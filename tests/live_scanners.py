@@ -1,7 +1,6 @@
 """Stand-ins for a running scanner: pictures of its screen, and a real pyigtl server on loopback."""
 
 import signal
-import time
 from functools import cache
 
 import cv2
@@ -27,14 +26,6 @@ def screen(zoom=1.0, *, ruler=False, turn=0):
     for number, row in enumerate(np.arange(50, 430, 10 * zoom / MM).round().astype(int) if ruler else ()):
         pixels[row, 540 : 540 + (5 if number % 5 else 12)] = 240
     return pixels
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE_S
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.01)
-    return found
 
 
 class Server(pyigtl.OpenIGTLinkServer):

@@ -1,16 +1,19 @@
 """Scans put straight into a store, with shapes and thicknesses that a test chooses."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from bladderwall.contours.outlines import area_px
 from bladderwall.methods import Provenance
+from bladderwall.pipeline.ultrasound import clip_outcome
 from bladderwall.results.encoding import pack_frame
 from bladderwall.results.records import Given, Layout, Outcome, Scan, Source
 from bladderwall.scale import Scale
 from bladderwall.scans import Box, Region
 from bladderwall.ultrasound.records import Caliper, FrameMeasurement, Wall
+from bladderwall.ultrasound.timeseries import tally_regions
 from bladderwall.vocabulary import Labels
 
 SCALE = Scale(0.5, 0.5)
@@ -43,3 +46,11 @@ def add_scan(results, file, *frames, **labels):
     with results.changing():
         automatic = outcome(results, frames or [frame()])
         return results.save(Scan(0, file, "ultrasound", source, Given(Labels(**labels)), automatic))
+
+
+def add_judged(results, file, *frames, **labels):
+    """As `add_scan`, with the status, flags and quality that a run would give these frames."""
+    scan = add_scan(results, file, *frames, **labels)
+    made = scan.automatic
+    judged = clip_outcome(list(tally_regions(frames).values()), made.layout, made.provenance)
+    return results.save(replace(scan, automatic=replace(judged, values=made.values)))

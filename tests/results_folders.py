@@ -5,6 +5,7 @@ from functools import cache
 
 import cv2
 import numpy as np
+import openpyxl
 import pytest
 
 from bladderwall.batch.plan import Options
@@ -123,3 +124,8 @@ def run_command(*arguments):
     with pytest.raises(SystemExit) as ended:
         main([str(argument) for argument in arguments])
     return ended.value.code
+
+
+def sheet_rows(path, title):
+    headings, *rows = openpyxl.load_workbook(path)[title].values
+    return [dict(zip(headings, row, strict=True)) for row in rows]

@@ -12,8 +12,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PureWindowsPath
 
 import psutil
-from hospital import eventually
 from reviewing import Reader
+from waiting import eventually
 
 WINE = Path("/usr/lib/wine")
 CONDA = Path(__file__).parents[1] / "build" / "windows-python"

@@ -12,7 +12,6 @@ from PIL import Image
 from results_folders import (
     by_file,
     clip_frames,
-    measured_folder,
     mri_study,
     run_here,
     save_mri,
@@ -92,15 +91,10 @@ def test_a_record_that_could_not_be_read_back_is_not_saved(tmp_path):
         assert results.scans()[0].given == scan.given
 
 
-@pytest.fixture(scope="module")
-def measured(tmp_path_factory):
-    return measured_folder(tmp_path_factory.mktemp("measured")).parent
-
-
 @pytest.fixture
-def study(measured, tmp_path, monkeypatch):
+def study(measured_once, tmp_path, monkeypatch):
     """Works in a folder with scans/, manifest.csv and out/."""
-    monkeypatch.chdir(shutil.copytree(measured, tmp_path / "study"))
+    monkeypatch.chdir(shutil.copytree(measured_once, tmp_path / "study"))
 
 
 def test_tables_and_measurements_become_data_frames(study):

@@ -1,6 +1,7 @@
 import cv2
 import pytest
-from results_folders import VOLUME_ML, by_file, run_here, save_picture, scan_named, table, views, without_ruler
+from results_folders import VOLUME_ML, by_file, run_here, save_picture, scan_named, table, views
+from ruler_scans import save_with_ruler
 
 from bladderwall.corrections.rulers import confirm_ruler, scans_with_like_ruler, share_ruler
 from bladderwall.results.store import Store
@@ -8,20 +9,12 @@ from bladderwall.scale import PixelSize
 from bladderwall.simulation.files import save_ultrasound
 
 
-def save_with_ruler(path, step_px, major_every=5):
-    pixels = cv2.copyMakeBorder(without_ruler(views()[0].pixels), 0, 0, 0, 60, cv2.BORDER_CONSTANT)
-    for number, row in enumerate(range(30, len(pixels) - 30, step_px)):
-        pixels[row : row + 2, -30 : -18 if number % major_every == 0 else -25] = 255
-    path.parent.mkdir(exist_ok=True)
-    cv2.imwrite(str(path), pixels)
-
-
 @pytest.fixture
 def scans(tmp_path):
     """Two zooms of one scanner, another scanner's ruler, and no ruler."""
     save_with_ruler(tmp_path / "scans" / "a.png", 32)
     save_with_ruler(tmp_path / "scans" / "b.png", 40)
-    save_with_ruler(tmp_path / "scans" / "unlike.png", 32, major_every=3)
+    save_with_ruler(tmp_path / "scans" / "unlike.png", 32, (12, 5, 5))
     return save_picture(tmp_path / "scans" / "none.png").parent
 
 

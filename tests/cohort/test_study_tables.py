@@ -12,14 +12,7 @@ from bladderwall.reports.dataset import Dataset
 from bladderwall.reports.groups import compare_groups
 from bladderwall.reports.listings import flagged
 from bladderwall.reports.missing import missing_listing
-from bladderwall.results.store import Store
 from bladderwall.vocabulary import Flag
-
-
-@pytest.fixture
-def results(tmp_path):
-    with Store(tmp_path, create=True) as opened:
-        yield opened
 
 
 def rows(results, name):

@@ -12,14 +12,7 @@ from bladderwall.mri.enhancement import measure_enhancement
 from bladderwall.mri.records import GROWTH, LUMEN, WALL, Tracking
 from bladderwall.results.database import Tracked
 from bladderwall.results.records import Edit, Layout, Outcome
-from bladderwall.results.store import Store
 from bladderwall.scans import Series
-
-
-@pytest.fixture
-def results(tmp_path):
-    with Store(tmp_path / "out", create=True) as results:
-        yield results
 
 
 def lumen_px(path):

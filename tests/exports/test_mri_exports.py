@@ -7,7 +7,6 @@ import highdicom as hd
 import made_files as made
 import nibabel
 import numpy as np
-import openpyxl
 import pytest
 import results_folders as folders
 from dicom_validators import assert_valid
@@ -67,8 +66,7 @@ def voxels_of(path):
 
 
 def sheet(results, title):
-    headings, *rows = openpyxl.load_workbook(export(results, "excel"))[title].values
-    return [dict(zip(headings, row, strict=True)) for row in rows]
+    return folders.sheet_rows(export(results, "excel"), title)
 
 
 def values(group):

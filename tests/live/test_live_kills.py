@@ -12,8 +12,9 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from live_scanners import MM, PATIENCE_S, in_step, screens, wait_until
+from live_scanners import MM, PATIENCE_S, in_step, screens
 from results_folders import table
+from waiting import eventually
 
 from bladderwall.live import recording
 from bladderwall.live.session import Live
@@ -76,10 +77,10 @@ def test_a_signal_after_a_change_of_spacing_leaves_a_folder_that_can_be_moved(se
                 time.sleep(0.05)
                 return condition()
 
-            wait_until(show)
+            eventually(show)
 
         try:
-            wait_until(server.is_connected)
+            eventually(server.is_connected)
             scan_until(results.scans, 1.0)
             scan_until(lambda: len(results.scans()) == 2, 0.8)
             until_s = time.monotonic() + random.Random(seed).uniform(0.2, 1)
@@ -100,7 +101,7 @@ def test_recordings_can_be_told_apart_while_they_grow_and_those_with_no_hash_are
         in_step(server, session, screens(2), MM)
         in_step(server, session, screens(2, 0.8), MM / 0.8)
         with Store(tmp_path) as results:
-            wait_until(lambda: len(results.scans()) == 2)
+            eventually(lambda: len(results.scans()) == 2)
             assert_each_has_its_own_pictures(results)
     with Store(tmp_path) as results:
         for scan in results.scans():

@@ -8,8 +8,9 @@ import sys
 import numpy as np
 import pyigtl
 import pytest
-from live_scanners import MM, PATIENCE_S, Server, in_step, screen, screens, wait_until
+from live_scanners import MM, PATIENCE_S, Server, in_step, screen, screens
 from results_folders import views
+from waiting import eventually
 
 from bladderwall.errors import MissingExtraError, ScanError, UsageError
 from bladderwall.live import link
@@ -38,7 +39,7 @@ def test_the_newest_frame_wins_and_the_rest_are_counted(server):
     with Live(server.address, seconds=PATIENCE_S) as session:
         for pixels in [*screens(7), screen(turn=5)]:
             server.show(pixels, MM)
-        wait_until(lambda: session.dropped == 7)
+        eventually(lambda: session.dropped == 7)
         result = next(session)
     assert (result.frame, result.dropped, session.measured) == (7, 7, 1)
     assert np.array_equal(result.pixels, screen(turn=5))
@@ -60,12 +61,12 @@ def test_it_connects_again_and_time_keeps_running_forwards(server):
     with Live(server.address, notify=said.append, seconds=PATIENCE_S) as session:
         before = in_step(server, session, screens(2), MM)[-1]
         server.stop()
-        assert "closed the connection" in wait_until(lambda: session.trouble)
+        assert "closed the connection" in eventually(lambda: session.trouble)
         again = Server(server.port)
         try:
             again.stamp_s = 5.0
             [after] = in_step(again, session, screens(1), MM)
-            wait_until(lambda: not session.trouble)
+            eventually(lambda: not session.trouble)
         finally:
             again.stop()
     assert (after.frame, after.stretch.number) == (2, 1)

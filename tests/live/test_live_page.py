@@ -6,8 +6,9 @@ from urllib.parse import urljoin
 
 import pytest
 from browsing import browser, new_page, type_into  # noqa: F401
-from live_scanners import MM, in_step, screens, wait_until
+from live_scanners import MM, in_step, screens
 from playwright.sync_api import expect
+from waiting import eventually
 
 from bladderwall.live.session import Live
 from bladderwall.review.live import Board
@@ -54,12 +55,12 @@ def test_the_page_shows_each_frame_takes_a_scale_and_never_leaves_old_numbers_st
                 wall = f"{result.measurements[0].bwt_mm:.2f} mm"
                 return page.locator("dd").all_inner_texts()[::2] == [wall, f"{result.focus_mm:.0f} mm"]
 
-            wait_until(shows_its_values)
-            wait_until(lambda: page.evaluate(PAINTED, "picture") > 200 and page.evaluate(PAINTED, "area-curve"))
+            eventually(shows_its_values)
+            eventually(lambda: page.evaluate(PAINTED, "picture") > 200 and page.evaluate(PAINTED, "area-curve"))
             expect(page.locator("#counts")).to_contain_text(f"{session.measured} measured · 0 dropped")
             expect(page.locator("#wall")).to_have_text("–")
             headings = {"wall – mm", "– cm²", "– mm"}
-            wait_until(lambda: headings <= set(page.evaluate(NEXT_WRITTEN)))
+            eventually(lambda: headings <= set(page.evaluate(NEXT_WRITTEN)))
             now_s = max(int(text[:-2]) for text in page.evaluate(NEXT_WRITTEN) if text.endswith(" s"))
             assert now_s >= session.measured / 10 + 1
             expect(page.locator("#area-curve")).to_have_css("opacity", "0.35")

@@ -9,8 +9,9 @@ import cv2
 import numpy as np
 import pydicom
 import pytest
-from live_scanners import MM, PATIENCE_S, in_step, screen, screens, wait_until
+from live_scanners import MM, PATIENCE_S, in_step, screen, screens
 from results_folders import clip_frames, run_here, save_picture, table
+from waiting import eventually
 
 from bladderwall.corrections.history import accept
 from bladderwall.corrections.ultrasound import set_scale
@@ -108,7 +109,7 @@ def test_a_killed_session_keeps_its_recording_and_the_next_adds_to_it(tmp_path):
         command = [sys.executable, "-m", "bladderwall", "live", clip, "--loop", "--no-browser", "-o", out]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
             try:
-                wait_until(results.scans)
+                eventually(results.scans)
                 with pytest.raises(ResultsError, match="another run"), Live(clip, out=out):
                     pass
             finally:

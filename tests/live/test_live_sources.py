@@ -8,8 +8,9 @@ import time
 import cv2
 import numpy as np
 import pytest
-from live_scanners import MM, PATIENCE_S, screen, screens, wait_until
+from live_scanners import MM, PATIENCE_S, screen, screens
 from results_folders import clip_frames, run_command, table
+from waiting import eventually
 
 import bladderwall as bw
 from bladderwall.errors import ScanError, UsageError
@@ -62,7 +63,7 @@ def test_a_device_is_measured_until_its_depth_changes_and_is_opened_again_after_
         [first] = grabbed(grabber, session, screens(1))
         grabber.plugged = False
         grabber.pictures.put(None)
-        wait_until(lambda: len(grabber.opened) > 2)
+        eventually(lambda: len(grabber.opened) > 2)
         assert "unplugged" in session.trouble
         grabber.plugged = True
         back, *zoomed = grabbed(grabber, session, [screen(), *screens(6, 1.2)])
@@ -122,9 +123,9 @@ def test_the_source_clock_counts_only_while_it_runs_sensibly():
 
     feed = Feed(Listed(), print)
     feed.start()
-    wait_until(lambda: feed.dropped == 4)
+    eventually(lambda: feed.dropped == 4)
     assert feed.take(PATIENCE_S).time_s == pytest.approx(0.1 + 0.1 + 0.2 + 0.25)
-    wait_until(lambda: feed.ended)
+    eventually(lambda: feed.ended)
 
 
 @pytest.fixture

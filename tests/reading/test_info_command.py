@@ -4,20 +4,15 @@ import json
 import made_files as made
 import numpy as np
 import pytest
+from results_folders import run_command
 
-from bladderwall.cli import main
 from bladderwall.cohort.manifest import read_manifest
 from bladderwall.reading.inputs import find_inputs
 
 
 @pytest.fixture
 def info(capsys):
-    def run(*arguments):
-        with pytest.raises(SystemExit) as ended:
-            main(["info", *map(str, arguments)])
-        return ended.value.code, *capsys.readouterr()
-
-    return run
+    return lambda *arguments: (run_command("info", *arguments), *capsys.readouterr())
 
 
 @pytest.fixture

@@ -186,11 +186,10 @@ def test_a_damaged_file_is_read_or_refused_in_one_line_that_names_it(sample, cha
         assert "fault in bladderwall" not in str(error)
 
 
+@pytest.mark.parametrize("sample", sorted(SAMPLES.keys() - {"m.csv"}), indirect=True)  # any start of a CSV is a table
 @given(share=st.floats(0, 0.9))
 def test_a_truncated_scan_is_never_read_as_whole(sample, share):
     path, original, reader = sample
-    if path.suffix == ".csv":
-        return  # any beginning of a table may be a table
     path.write_bytes(original[: int(share * len(original))])
     with pytest.raises(BladderwallError, match=path.name):
         reader(path)

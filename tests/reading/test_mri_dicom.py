@@ -265,7 +265,8 @@ def test_real_files_from_several_makers(shared_data):
             series = read(folder / name, series="1")
             assert series.voxels.shape[:2] == (expected["frames"], expected["slices"]), name
             assert [series.scale.x_mm, series.scale.y_mm] == pytest.approx(expected["mm_per_pixel"], rel=1e-4)
-            assert series.times_s == pytest.approx(expected.get("times_s", series.times_s))
+            if "times_s" in expected:
+                assert series.times_s == pytest.approx(expected["times_s"]), name
 
 
 @pytest.mark.parametrize("name", ["siemens_3d_dynamic", "siemens_sagittal_oblique"])

@@ -3,10 +3,11 @@ import threading
 import httpx
 import pytest
 from browsing import type_into
-from hospital import HERE, PATIENCE_S, free_port, mri_series, still, store
+from hospital import HERE, free_port, mri_series, still, store
 from playwright.sync_api import expect
 from results_folders import table
 from reviewing import Reader, choose_folder, cut_off, served
+from waiting import PATIENCE_S
 
 import bladderwall as bw
 from bladderwall.review import network, recent, start

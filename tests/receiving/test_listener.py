@@ -10,12 +10,14 @@ import made_files as made
 import numpy as np
 import pydicom
 import pytest
-from hospital import HERE, PATIENCE_S, association, certificate, eventually, store
+from hospital import HERE, association, certificate, store
 from pydicom import uid
 from pynetdicom import AE, evt
+from waiting import PATIENCE_S, eventually
 
 from bladderwall.errors import UsageError
 from bladderwall.reading.dicom.pixels import SampleFormat, check_supported
+from bladderwall.receiving import listener
 from bladderwall.receiving.listener import KEPT_CLASSES, MEASURED_CLASSES, SYNTAXES, VERIFICATION, listening
 from bladderwall.receiving.network import Listening, Tls
 
@@ -29,12 +31,22 @@ def service(*, port=0, allow=(), max_mb=10, max_connections=10, tls=None, keep=N
         yield seen
 
 
-def is_hung_up(connection):
-    connection.settimeout(PATIENCE_S)
-    with suppress(ConnectionError):
-        while connection.recv(1024):
-            pass
-    return True
+@pytest.fixture
+def is_hung_up(monkeypatch):
+    """The service waits longer than the test, so that its own time limit cannot be what hangs up."""
+    monkeypatch.setattr(listener, "_GREETING_S", 2 * PATIENCE_S)
+
+    def wait(connection):
+        connection.settimeout(PATIENCE_S)
+        try:
+            with suppress(ConnectionError):
+                while connection.recv(1024):
+                    pass
+        except TimeoutError:
+            return False
+        return True
+
+    return wait
 
 
 def test_it_answers_an_echo_and_keeps_what_it_is_sent():
@@ -105,7 +117,7 @@ def test_the_limit_on_size_is_for_each_file():
 
 
 @pytest.mark.parametrize("opening", [struct.pack(">BBL", 1, 0, 2**30), b"GET / HTTP/1.1\r\n\r\n"])
-def test_what_is_no_dicom_greeting_is_hung_up_on(opening):
+def test_what_is_no_dicom_greeting_is_hung_up_on(opening, is_hung_up):
     with service() as seen, socket.create_connection((HERE, seen.port)) as connection:
         connection.sendall(opening)
         assert is_hung_up(connection)
@@ -121,7 +133,7 @@ def test_connections_are_limited_and_a_closed_one_makes_room():
         eventually(lambda: store(seen.port, dataset) == [0])
 
 
-def test_stopping_waits_for_no_sender():
+def test_stopping_waits_for_no_sender(is_hung_up):
     with service() as seen:
         connection = socket.create_connection((HERE, seen.port))
         connection.sendall(b"\x01\0\0")

@@ -8,20 +8,10 @@ from collections import Counter
 import made_files as made
 import pydicom
 import pytest
-from hospital import (
-    HERE,
-    PATIENCE_S,
-    certificate,
-    eventually,
-    mri_series,
-    orthanc,
-    program,
-    receive_command,
-    still,
-    storescu,
-)
+from hospital import HERE, certificate, mri_series, orthanc, program, receive_command, still, storescu
 from pydicom import uid
 from results_folders import clip_frames, run_command, table
+from waiting import PATIENCE_S, eventually
 
 import bladderwall as bw
 from bladderwall.contours.outlines import to_mask

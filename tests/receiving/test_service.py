@@ -8,10 +8,11 @@ from types import SimpleNamespace
 import made_files as made
 import numpy as np
 import pytest
-from hospital import PATIENCE_S, association, eventually, mri_series, receive_command, still, store
+from hospital import association, mri_series, receive_command, still, store
 from made_up_results import add_scan
 from mri_folders import MUSCLE
 from results_folders import clip_frames, mri_study, run_command, run_here, table, views
+from waiting import PATIENCE_S, eventually
 
 import bladderwall as bw
 from bladderwall.batch.saving import Saver

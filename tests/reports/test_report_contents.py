@@ -1,7 +1,6 @@
 """The report and the workbook say what the results folder does."""
 
 import re
-import shutil
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -10,7 +9,7 @@ import pytest
 from browsing import browser  # noqa: F401
 from made_up_results import add_scan, frame
 from PIL import Image
-from results_folders import by_file, measured_folder, run_command, scan_named, table
+from results_folders import by_file, run_command, scan_named, sheet_rows, table
 
 from bladderwall.errors import ResultsError, UsageError
 from bladderwall.exports import excel
@@ -22,30 +21,9 @@ from bladderwall.results.records import Edit
 from bladderwall.results.store import Store
 
 
-@pytest.fixture(scope="module")
-def original(tmp_path_factory):
-    return measured_folder(tmp_path_factory.mktemp("measured")).parent
-
-
-@pytest.fixture
-def out(original, tmp_path):
-    return shutil.copytree(original, tmp_path / "copy") / "out"
-
-
-@pytest.fixture
-def results(tmp_path):
-    with Store(tmp_path / "made", create=True) as opened:
-        yield opened
-
-
 def rows_of(path):
     """The cells of every table row."""
     return [re.findall(r"<t[dh][^>]*>(.*?)</t", row) for row in re.findall(r"<tr>(.*?)</tr>", path.read_text("utf-8"))]
-
-
-def sheet_rows(path, title):
-    headings, *rows = openpyxl.load_workbook(path)[title].values
-    return [dict(zip(headings, row, strict=True)) for row in rows]
 
 
 def test_the_command_writes_both_modalities_with_figures_for_print(out, browser):  # noqa: F811

@@ -13,12 +13,6 @@ from bladderwall.results.store import Store
 from bladderwall.scale import Scale
 
 
-@pytest.fixture
-def results(tmp_path):
-    with Store(tmp_path / "out", create=True) as results:
-        yield results
-
-
 def thickness(results, scan, **options):
     return [measured.bwt_mm for measured in results.frames(scan, **options)]
 

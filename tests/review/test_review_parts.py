@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from waiting import eventually
 
 from bladderwall.errors import ResultsError, UsageError
 from bladderwall.review import background
@@ -16,14 +17,6 @@ from bladderwall.review.ultrasound_views import FrameReader
 from bladderwall.scans import Clip
 
 TOWARDS = {"R": (1, 0, 0), "L": (-1, 0, 0), "A": (0, 1, 0), "P": (0, -1, 0), "S": (0, 0, 1), "I": (0, 0, -1)}
-
-
-def wait_for(holds):
-    for _ in range(6000):
-        if holds():
-            return
-        time.sleep(0.01)
-    pytest.fail("it never happened")
 
 
 @given(st.permutations(range(3)), st.tuples(*[st.sampled_from((-1, 1))] * 3), st.floats(-0.3, 0.3))
@@ -56,14 +49,14 @@ def test_one_task_runs_at_a_time_and_can_be_stopped():
             time.sleep(0.01)
 
     worker.start(task := BackgroundTask("Counting", endless))
-    wait_for(lambda: task.total == 2)
+    eventually(lambda: task.total == 2)
     with pytest.raises(UsageError, match="Counting"):
         worker.start(BackgroundTask("Another", endless))
     worker.stop()
-    wait_for(lambda: task.state == "done")
+    eventually(lambda: task.state == "done")
     assert task.message.startswith("Stopped")
     worker.start(broken := BackgroundTask("Dividing", lambda _: str(1 / 0), file="report.html"))
-    wait_for(lambda: broken.state == "failed")
+    eventually(lambda: broken.state == "failed")
     assert broken.file is None
     worker.close()
 
@@ -78,7 +71,7 @@ def test_a_table_held_open_is_reported_and_written_once_it_is_free(monkeypatch):
 
     worker = Background(refresh)
     worker.refresh_soon()
-    wait_for(lambda: worker.problem == "close it in Excel")
+    eventually(lambda: worker.problem == "close it in Excel")
     closed.set()
-    wait_for(lambda: not worker.problem)
+    eventually(lambda: not worker.problem)
     worker.close()

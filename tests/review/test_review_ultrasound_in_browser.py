@@ -251,9 +251,7 @@ def test_half_ticks_are_offered_their_own_value_with_the_size_that_follows(tmp_p
     out = measured_with_rulers(tmp_path, plain=(50, WHOLE), zoomed=(32, HALVES))
     with served(out) as link:
         ann = Reader(page := new_page(link))
-        ann.sees("#name", ".png")
-        if page.locator("#name").inner_text() != "plain.png":  # a key is refused while the open scan loads again
-            ann.open("plain.png")
+        ann.open("plain.png")
         ann.press("t")
         expect(ann.page.locator("#tick-mm")).to_be_focused()
         page.keyboard.type("10\n")

@@ -5,15 +5,13 @@ from dataclasses import replace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from made_up_results import add_scan, frame, outcome
+from made_up_results import add_judged, frame, outcome
 
 import bladderwall as bw
-from bladderwall.pipeline.ultrasound import clip_outcome
 from bladderwall.results.records import Edit
 from bladderwall.results.store import Store
 from bladderwall.review.scan_views import work_list
 from bladderwall.review.ultrasound_views import detail, shapes
-from bladderwall.ultrasound.timeseries import tally_regions
 from bladderwall.vocabulary import MEASURED
 
 VISIT = {"subject": "p1", "stage": "voided"}
@@ -25,20 +23,13 @@ def results(tmp_path):
         yield results
 
 
-def add(results, file, *frames, **labels):
-    scan = add_scan(results, file, *frames, **labels)
-    made = scan.automatic
-    outcome = clip_outcome(list(tally_regions(frames).values()), made.layout, made.provenance)
-    return results.save(replace(scan, automatic=replace(outcome, values=made.values)))
-
-
 def cells(results, table, *columns):
     return [tuple(row[column] for column in columns) for row in results.table(table)]
 
 
 def test_its_values_stand_in_the_automatic_columns_until_it_is_accepted(results):
-    add(results, "t", frame(), view="transverse", **VISIT)
-    scan = add(results, "s", frame().doubted(), view="sagittal", **VISIT)
+    add_judged(results, "t", frame(), view="transverse", **VISIT)
+    scan = add_judged(results, "s", frame().doubted(), view="sagittal", **VISIT)
     for table in ("frames", "regions", "files"):
         assert cells(results, table, "status", "bwt_mm", "auto_bwt_mm", "counts")[0] == ("doubtful", None, 3, "none")
     [(volume_ml, automatic_ml, flags)] = cells(results, "volumes", "volume_ml", "auto_volume_ml", "flags")
@@ -55,7 +46,7 @@ def test_its_values_stand_in_the_automatic_columns_until_it_is_accepted(results)
 
 
 def test_a_reader_is_shown_its_values_and_can_say_that_it_is_no_bladder(results):
-    scan = add(results, "a", frame().doubted())
+    scan = add_judged(results, "a", frame().doubted())
     assert [row["doubtful"] for row in work_list(results, None)] == [True]
     [[shown]] = shapes(results, scan, range(1))
     assert (shown["counts"]["wall"]["bwt_mm"], shown["counts"]["flags"]) == (3, ("doubtful",))
@@ -82,7 +73,7 @@ def of_status(status, **place):
 def test_a_scan_has_the_best_status_of_its_frames_whatever_a_reader_did(tmp_path_factory, regions, marks, accepted):
     places = [{"index": number // regions, "region": number % regions} for number in range(4)]
     with Store(tmp_path_factory.mktemp("out"), create=True) as results, results.changing():
-        scan = add(results, "a", *(of_status(found, **at) for (found, _), at in zip(marks, places, strict=True)))
+        scan = add_judged(results, "a", *(of_status(found, **at) for (found, _), at in zip(marks, places, strict=True)))
         said = [of_status(word, **at) for (_, word), at in zip(marks, places, strict=True) if word]
         scan = results.edit(scan, Edit("Ann", "outline"), frames=said)
         if accepted:
@@ -93,7 +84,7 @@ def test_a_scan_has_the_best_status_of_its_frames_whatever_a_reader_did(tmp_path
 
 
 def test_clearing_the_only_bladder_of_a_dual_screen_leaves_none_until_a_run_finds_another(results):
-    scan = add(results, "a", frame(), of_status("no_bladder", region=1))
+    scan = add_judged(results, "a", frame(), of_status("no_bladder", region=1))
     scan = results.edit(scan, Edit("Ann", "no bladder"), frames=[of_status("no_bladder")])
     assert (scan.status, scan.counts) == ("no_bladder", False)
     assert results.save(replace(scan, automatic=outcome(results, [frame(), frame(region=1)]))).status == "ok"
@@ -104,7 +95,7 @@ def test_a_clip_goes_by_most_of_its_outlines(results):
         frames = (frame(bwt_mm=9 if doubt else 3, index=index) for index, doubt in enumerate(doubts))
         return [each.doubted() if doubt else each for each, doubt in zip(frames, doubts, strict=True)]
 
-    scans = [add(results, "mostly doubtful", *clip(1, 0, 1)), add(results, "mostly sure", *clip(0, 0, 1))]
+    scans = [add_judged(results, "mostly doubtful", *clip(1, 0, 1)), add_judged(results, "mostly sure", *clip(0, 0, 1))]
     assert cells(results, "files", "status", "frames_with_wall") == [("doubtful", 0), ("ok", 2)]
     for scan in scans:
         bw.accept(results, scan, reader="Ann")
@@ -112,8 +103,8 @@ def test_a_clip_goes_by_most_of_its_outlines(results):
 
 
 def test_its_mask_goes_apart_and_the_report_leaves_it_out(results):
-    add(results, "sure.png", frame())
-    scan = add(results, "a.png", frame(bwt_mm=7.77).doubted())
+    add_judged(results, "sure.png", frame())
+    scan = add_judged(results, "a.png", frame(bwt_mm=7.77).doubted())
     masks = bw.export(results, "masks")
     assert {path.relative_to(masks).as_posix() for path in masks.rglob("*.png")} == {
         "sure.png.png",
@@ -131,13 +122,13 @@ def test_its_mask_goes_apart_and_the_report_leaves_it_out(results):
 
 @pytest.mark.parametrize(("other_mm", "flags"), [(2.1, ""), (3.5, "views_disagree")])
 def test_two_views_of_one_wall_must_agree(results, other_mm, flags):
-    add(results, "t", frame(bwt_mm=1.7), view="transverse", subject="p1")
-    add(results, "s", frame(bwt_mm=other_mm), view="sagittal", subject="p1")
+    add_judged(results, "t", frame(bwt_mm=1.7), view="transverse", subject="p1")
+    add_judged(results, "s", frame(bwt_mm=other_mm), view="sagittal", subject="p1")
     assert cells(results, "volumes", "flags") == cells(results, "visits", "flags") == [(flags,)]
 
 
 def test_review_starts_at_a_doubtful_frame_and_no_wall_vouches_for_nothing(results, monkeypatch):
-    scan = add(results, "a", frame(index=0), *(frame(40, 30, index=index).doubted() for index in (1, 2)))
+    scan = add_judged(results, "a", frame(index=0), *(frame(40, 30, index=index).doubted() for index in (1, 2)))
     assert detail(results, scan)["best_frame"] == 1
     monkeypatch.setattr("bladderwall.corrections.ultrasound._on_screen", lambda *_: (None, None, frame()))
     with pytest.raises(bw.UsageError, match="doubtful"):

@@ -8,7 +8,6 @@ from results_folders import by_file, table
 from bladderwall import tables
 from bladderwall.errors import ConflictError, ResultsError
 from bladderwall.results.records import Edit, Reading
-from bladderwall.results.store import Store
 from bladderwall.tables import FORMULA_SETTING, build_tables, write_tables
 from bladderwall.tables.spreadsheet import dump_csv
 from bladderwall.ultrasound.volume import estimated_weight_g
@@ -16,12 +15,6 @@ from bladderwall.ultrasound.volume import estimated_weight_g
 FULL_ML = math.pi / 6 * 80 * 100 * 60 / 1000
 ACCEPT = Edit("ann", "accept", verdict="accepted")
 REJECT = Edit("ann", "reject", verdict="rejected", reason="blurred")
-
-
-@pytest.fixture
-def results(tmp_path):
-    with Store(tmp_path / "out", create=True) as results:
-        yield results
 
 
 def rows(results, name):

@@ -10,11 +10,12 @@ import openpyxl
 import pydicom
 import pytest
 from browsing import type_into
-from hospital import eventually, still, store
+from hospital import still, store
 from PIL import Image
 from pinning import assert_table_is_pinned
 from playwright.sync_api import expect
 from results_folders import by_file, run_here, save_picture, save_scans, table, views
+from waiting import eventually
 from windows_pc import open_demo_report
 
 from bladderwall.cli.outputs import TargetChoice
