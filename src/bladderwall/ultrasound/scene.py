@@ -18,7 +18,8 @@ _STEADY, _NEW_SCENE = 0.055, 0.25
 """Changes in the blurred picture, as a share of its brightness: too small to move the outline, and a fresh start."""
 _OUTLINE_EVERY_S, _OUTLINE_EVERY_FRAMES = 0.15, 5
 """While the picture is steady, the models run at least this often."""
-_AREA_EVERY_FRAMES = 30
+_AREA_EVERY_FRAMES, _DRIFTED = 30, 0.1
+"""The scan area is looked for again after this many frames, once the blurred picture has changed by this much."""
 _OUTLINE_MEMORY_S = 0.2
 
 
@@ -45,6 +46,8 @@ class SceneWatcher:
         self._area: ScanArea | None = None
         self._last: MatLike = np.zeros((_SAMPLES, _SAMPLES), np.uint8)
         self._outlined: MatLike = np.zeros((_BLURRED, _BLURRED), np.uint8)
+        self._framed = self._outlined
+        """The blurred pictures in which the lumen and the scan area were last looked for."""
         self._time_s: float | None = None
         self._since_outline_s, self._since_outline, self._since_area = 0.0, 0, 0
 
@@ -57,21 +60,26 @@ class SceneWatcher:
         if self._area and cv2.norm(sample, self._last, cv2.NORM_L1) < _FROZEN_GREY * sample.size:
             return SceneChange(self._area, elapsed_s, repeated=True)
         blurred = cv2.resize(sample, (_BLURRED, _BLURRED), interpolation=cv2.INTER_AREA)
-        change = cv2.norm(blurred, self._outlined, cv2.NORM_L1) / (cv2.norm(blurred, cv2.NORM_L1) + blurred.size)
+        change = _change(blurred, self._outlined)
         self._last, self._since_outline, self._since_area = sample, self._since_outline + 1, self._since_area + 1
         due = self._since_outline >= _OUTLINE_EVERY_FRAMES or self._since_outline_s >= _OUTLINE_EVERY_S
         if self._area and change < _STEADY and not due:
             return SceneChange(self._area, elapsed_s, steady=time_s is not None)
         fresh = self._area is None or change > _NEW_SCENE
-        if self._area is None or fresh or self._since_area >= _AREA_EVERY_FRAMES:
+        drifted = self._since_area >= _AREA_EVERY_FRAMES and _change(blurred, self._framed) > _DRIFTED
+        if self._area is None or fresh or drifted:
             area = self._first_area or find_scan_area(pixels, self._box)
-            self._first_area, self._since_area = None, 0
+            self._first_area, self._framed, self._since_area = None, blurred, 0
             # A box that changed with every flicker of the far field would shake the outline.
             if self._area is None or fresh or _overlap(area.hull, self._area.hull) < 0.8:
                 self._area = area
         share = 1.0 if fresh else 1 - math.exp(-self._since_outline_s / _OUTLINE_MEMORY_S) * (1 - change / _NEW_SCENE)
         self._outlined, self._since_outline, self._since_outline_s = blurred, 0, 0.0
         return SceneChange(self._area, elapsed_s, fresh=fresh, outline_share=share)
+
+
+def _change(blurred: MatLike, earlier: MatLike) -> float:
+    return cv2.norm(blurred, earlier, cv2.NORM_L1) / (cv2.norm(blurred, cv2.NORM_L1) + blurred.size)
 
 
 def _overlap(first: PointsN2, second: PointsN2) -> float:
