@@ -46,7 +46,9 @@ class DoubtingWall(DrawnWall):
         (maps,) = super().run(strips)
         out_rows = OUTLINE_ROW - np.arange(ROWS)[:, None]
         beside = np.abs(np.arange(strips.shape[3]) - strips.shape[3] / 2) > 7
-        near, far = (-0.5 * ((out_rows - mm / ROW_MM) / self.outer_rows) ** 2 for mm in (2.5, 10))
+        near, far = (
+            -0.5 * ((out_rows - mm / ROW_MM) / self.outer_rows) ** 2 for mm in (self.thickness_mm(np.zeros(1)), 10)
+        )
         maps[:, 0] = np.logaddexp(near, far + np.where(beside, math.log(self.beyond), -30))
         if self.detrusor_rows:
             maps[:, 2:4] = [-0.5 * ((out_rows - row) / self.detrusor_rows) ** 2 for row in (14, 3)]
@@ -59,12 +61,12 @@ def found(thickness_mm, *, radius_mm, log_odds=9.0, pixel_mm=0.2):
     return found_by(network, radius_mm=radius_mm, pixel_mm=pixel_mm, bright_mm=thickness_mm(np.zeros(1))[0])
 
 
-def found_by(network, *, radius_mm=25, pixel_mm=0.2, bright_mm=2.5, tissue=0.4, band=0.1):
+def found_by(network, *, radius_mm=25, pixel_mm=0.2, bright_mm=2.5, tissue=0.4, band=0.1, urine=0.1):
     """In a picture where what lies beyond `bright_mm` has the share `tissue` of the wall's brightness."""
     size = round(2.6 * radius_mm / pixel_mm)
     pixels = np.pad(np.random.default_rng(0).integers(60, 200, (size, size), np.uint8), 20)
     out_mm = np.hypot(*(np.indices(pixels.shape) - len(pixels) / 2)) * pixel_mm - radius_mm
-    pixels = (pixels * np.select([out_mm < -3, out_mm < 0, out_mm < bright_mm], [0.1, band, 1], tissue)).astype(
+    pixels = (pixels * np.select([out_mm < -3, out_mm < 0, out_mm < bright_mm], [urine, band, 1], tissue)).astype(
         np.uint8
     )
     angles = np.linspace(0, 2 * np.pi, 200, endpoint=False)
@@ -85,6 +87,20 @@ def wedge(along_mm):
 @pytest.mark.parametrize(("outer_rows", "band", "measured"), [(4, 0.1, True), (1.2, 0.55, True), (4, 0.55, False)])
 def test_an_uncertain_wall_with_a_grey_band_inside_it_gets_no_number(outer_rows, band, measured):
     wall, _ = found_by(DoubtingWall(outer_rows=outer_rows), band=band)
+    assert (wall is not None) == measured
+
+
+@pytest.mark.parametrize(("behind", "measured"), [(0.65, True), (0.95, False)])
+def test_a_wall_with_no_darker_urine_behind_it_gets_no_number(behind, measured):
+    wall, _ = found_by(DoubtingWall(), band=behind, urine=behind)
+    assert (wall is not None) == measured
+
+
+@pytest.mark.parametrize(("thickness_mm", "measured"), [(2.5, True), (1.2, False)])
+def test_a_wall_whose_uncertainty_is_most_of_its_thickness_gets_no_number(thickness_mm, measured):
+    network = DoubtingWall(beyond=0.04)
+    network.thickness_mm = even(thickness_mm)
+    wall, _ = found_by(network, bright_mm=thickness_mm, tissue=0.8)
     assert (wall is not None) == measured
 
 

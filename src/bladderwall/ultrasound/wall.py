@@ -30,10 +30,10 @@ from bladderwall.ultrasound.wall_checks import (
     OuterEdge,
     clarity,
     could_show_layers,
-    has_band_inside,
     is_believable,
     is_heavy,
     is_padded,
+    lacks_urine,
     outer_edge,
     thinnest_stretch_mm,
 )
@@ -48,6 +48,8 @@ _HALF_SITE = int(SITE_MM / COLUMN_MM) // 2
 _COARSEST_PIXEL_MM = 0.8
 _MOST_RIVAL, _MOST_SD_MM, _MOST_SD_SHARE = 0.5, 1.5, 0.4
 """No wall shows where its edges are more likely to be other layers than those found. This uncertain, it is blurred."""
+_USELESS_SD_SHARE = 0.6
+"""With all its doubts added, an uncertainty of this share of the thickness leaves nothing to report."""
 _HARMLESS_SD_ROWS = 3.5
 """An uncertainty this small counts as sharp, however thin the wall."""
 _COMPARED_MM, _SURE_SD_MM = 30, 0.6
@@ -152,7 +154,7 @@ def find_wall(
         return None, (Flag.WALL_AT_LIMIT if middle.shows else Flag.NO_WALL,)
     if is_padded(middle.thickness_mm, band.rows[:, inside & (shows > 0) & _near_middle(strip, _COMPARED_MM)]):
         return None, (Flag.NO_WALL,)
-    if middle.sd_mm > UNCERTAIN_MM and has_band_inside(seen_grey, seen_rows):
+    if lacks_urine(seen_grey, seen_rows, uncertain=middle.sd_mm > UNCERTAIN_MM):
         return None, (Flag.NO_WALL,)
     muscle: list[_Site | None] = [None] * 3
     if detrusor:
@@ -200,7 +202,8 @@ def _checked(site: _Site, thinnest_mm: float, outer: OuterEdge, outline: PointsN
     )
     sd_mm = math.hypot(site.sd_mm, excess_mm / 2)
     shows = site.shows and believed and outer.is_seen(sd_mm)
-    return replace(site, sd_mm=math.hypot(sd_mm, outer.doubt_mm), shows=shows)
+    sd_mm = math.hypot(sd_mm, outer.doubt_mm)
+    return replace(site, sd_mm=sd_mm, shows=shows and sd_mm <= max(UNCERTAIN_MM, _USELESS_SD_SHARE * site.thickness_mm))
 
 
 def _is_layer(detrusor: _Site) -> bool:

@@ -33,6 +33,8 @@ _WITHIN_ROWS, _OUTSIDE_ROWS, _URINE_ROWS = np.arange(1, 7), np.arange(-8, -1), n
 """About a millimetre to either side of the outer edge, and of urine past the inner edge's blur."""
 _BAND, _DEEPEST_ROWS = 0.3, 6
 """As a share of the wall's brightness over the urine's. No wall that was set aside from training has so much."""
+_BRIGHTEST_URINE = 0.8
+"""As a share of the wall's brightness. The haziest urine in the training pictures has 0.7."""
 _LINE = 0.65
 """As the same share. No line in a training picture's urine reaches 0.4, and no simulated reverberation 0.6."""
 _LINE_HALF_MM, _LINE_DEPTHS_MM = 7, np.arange(-4, 16, 0.25, dtype=np.float32)
@@ -113,13 +115,18 @@ def has_line_inside(pixels: GreyHW, outline: PointsN2, wall: Wall, scale: Scale)
     return cv2.pointPolygonTest(outline, behind.tolist(), False) > 0
 
 
-def has_band_inside(grey: StripRC, rows: NDArray[np.float32]) -> bool:
-    """Whether a grey band lies between the inner edge and the urine. It may be a reverberation, or more wall."""
+def lacks_urine(grey: StripRC, rows: NDArray[np.float32], *, uncertain: bool) -> bool:
+    """Whether what lies behind the inner edge may be more wall.
+
+    It may if it stays as bright as the wall, or if an `uncertain` wall has a grey band before the urine.
+    """
     if not grey.shape[1]:
         return False
     outer, inner = np.rint(rows).astype(int)
-    urine = float(grey[-_DEEPEST_ROWS:].mean())
-    return _level(grey, inner, _URINE_ROWS) - urine > _BAND * max(_level(grey, outer, _WITHIN_ROWS) - urine, 1)
+    urine, wall = float(grey[-_DEEPEST_ROWS:].mean()), _level(grey, outer, _WITHIN_ROWS)
+    if urine > _BRIGHTEST_URINE * wall:
+        return True
+    return uncertain and _level(grey, inner, _URINE_ROWS) - urine > _BAND * max(wall - urine, 1)
 
 
 def is_padded(thickness_mm: float, rows: NDArray[np.float32]) -> bool:
