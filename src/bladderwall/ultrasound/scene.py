@@ -46,7 +46,7 @@ class SceneWatcher:
         self._area: ScanArea | None = None
         self._last: MatLike = np.zeros((_SAMPLES, _SAMPLES), np.uint8)
         self._outlined: MatLike = np.zeros((_BLURRED, _BLURRED), np.uint8)
-        self._framed = self._outlined
+        self._framed: MatLike = self._outlined
         """The blurred pictures in which the lumen and the scan area were last looked for."""
         self._time_s: float | None = None
         self._since_outline_s, self._since_outline, self._since_area = 0.0, 0, 0
