@@ -5,7 +5,7 @@ from the picture itself. A pixel whose chroma is neither the tint's nor a paler 
 A false-colour map is too vivid to tell marks from, and its brightness is not the echo's, so it is undone apart.
 """
 
-from functools import cache
+from functools import cache, reduce
 from typing import TypeAlias
 
 import cv2
@@ -72,22 +72,21 @@ def _plain(colour: ColourHW3, to_luma: int, to_chroma: int) -> GreyHW:
     if max(abs(level - 128) for plane in (red, blue) for level in cv2.minMaxLoc(plane)[:2]) < _MARK_CHROMA / 2:
         return grey
     tissue = _tissue_samples(luma)
-    if not len(tissue[0]):
+    if not len(tissue):
         return grey
-    colours = np.asarray(half[tissue], np.uint8)
-    if _is_false_colour(colours):
+    colours, levels = np.asarray(half, np.uint8).reshape(-1, 3).take(tissue, axis=0), luma.take(tissue)
+    strongest, weakest = (reduce(extreme, colours.T) for extreme in (np.maximum, np.minimum))
+    if _is_false_colour(strongest, strongest - weakest):
         order = 1 if to_luma == cv2.COLOR_BGR2GRAY else -1
-        return _from_false_colour(colour[..., ::order], grey, colours[:, ::order], luma[tissue])
-    marks = _marks(luma, red, blue, _tint(luma[tissue], np.column_stack([red[tissue], blue[tissue]]) - 128.0))
-    if np.count_nonzero(marks[tissue]) < _MOST_MARKED * len(tissue[0]):
+        return _from_false_colour(colour[..., ::order], grey, colours[:, ::order], levels)
+    marks = _marks(luma, red, blue, _tint(levels, np.column_stack([red.take(tissue), blue.take(tissue)]) - 128.0))
+    if np.count_nonzero(marks.take(tissue)) < _MOST_MARKED * len(tissue):
         _paint_over(grey, luma, marks)
-    gain = _gain(luma[tissue], colours.max(axis=1))
+    gain = _gain(levels, strongest)
     return grey if gain < 1.02 else np.asarray(cv2.convertScaleAbs(grey, alpha=gain), np.uint8)
 
 
-def _is_false_colour(colours: NDArray[np.uint8]) -> bool:
-    strongest = colours.max(axis=1)
-    chroma = strongest - colours.min(axis=1)
+def _is_false_colour(strongest: NDArray[np.uint8], chroma: NDArray[np.uint8]) -> bool:
     vivid, pale = chroma > _VIVID * (strongest + 10.0), (chroma < _PALE * strongest) & (abs(strongest - 120.0) < 80)
     return bool(vivid.mean() > _MOST_MARKED and pale.mean() < _MOST_PALE)
 
@@ -126,14 +125,16 @@ def _rainbow_levels(colour_map: int) -> NDArray[np.uint8]:
     return _nearest_on(colour_map, colours)[0].astype(np.uint8).reshape(32, 32, 32)
 
 
-def _tissue_samples(luma: GreyHW) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Rows and columns of some speckled pixels: a banner or a box is flat, and text is far sharper."""
+def _tissue_samples(luma: GreyHW) -> NDArray[np.intp]:
+    """The flat indices of some speckled pixels: a banner or a box is flat, and text is far sharper."""
     step = max(1, round((luma.size / _SAMPLES) ** 0.5))
     contrast = cv2.morphologyEx(luma, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))[::step, ::step]
-    speckled = contrast > 1
-    sharpest = max(_SHARPEST_SPECKLE, np.median(contrast[speckled])) if speckled.any() else 0
-    rows, columns = np.nonzero(speckled & (contrast <= sharpest))
-    return rows * step, columns * step
+    places = np.flatnonzero(contrast > 1)
+    found = contrast.take(places)
+    mostly_sharp = 0 < len(found) <= 2 * np.count_nonzero(found > _SHARPEST_SPECKLE)
+    sharpest = max(_SHARPEST_SPECKLE, np.median(found) if mostly_sharp else 0)
+    rows, columns = np.divmod(places[found <= sharpest], contrast.shape[1])
+    return (rows * luma.shape[1] + columns) * step
 
 
 def _band_picks(luma: GreyHW, values: NDArray[np.float64], share: float) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -180,7 +181,7 @@ def _marks(luma: GreyHW, red: GreyHW, blue: GreyHW, tint: NDArray[np.float32]) -
 
 def _paint_over(grey: GreyHW, half_luma: GreyHW, half_marks: GreyHW) -> None:
     """Give each marked pixel the mean of the nearest unmarked ones."""
-    rows, columns = np.divmod(np.flatnonzero(half_marks), half_marks.shape[1])
+    rows, columns = np.divmod(np.flatnonzero(half_marks > 0), half_marks.shape[1])
     if not len(rows):
         return
     clear = cv2.bitwise_not(half_marks)
@@ -190,11 +191,13 @@ def _paint_over(grey: GreyHW, half_luma: GreyHW, half_marks: GreyHW) -> None:
     while len(rows) and reach < 2 * max(height, width):
         top, bottom = np.maximum(rows - reach, 0), np.minimum(rows + reach + 1, height)
         left, right = np.maximum(columns - reach, 0), np.minimum(columns + reach + 1, width)
-        total, count = (t[bottom, right] - t[top, right] - t[bottom, left] + t[top, left] for t in (sums, counts))
+        corners = np.array([row * (width + 1) + column for row in (top, bottom) for column in (left, right)])
+        total, count = (at[0] - at[1] - at[2] + at[3] for at in (sums.take(corners), counts.take(corners)))
         done = count > 2 * reach
         level = (total[done] + count[done] // 2) // count[done]
-        for down, across in ((0, 0), (0, 1), (1, 0), (1, 1)):
-            grey[2 * rows[done] + down, 2 * columns[done] + across] = level
+        first = 2 * (rows[done] * grey.shape[1] + columns[done])
+        for step in (0, 1, grey.shape[1], grey.shape[1] + 1):
+            grey.put(first + step, level)
         rows, columns, reach = rows[~done], columns[~done], 2 * reach
 
 
