@@ -132,7 +132,7 @@ class _Exam:
     """A probe held still on one person. Each picture renews part of the speckle."""
 
     def __init__(self, seed: int, bladder: Bladder2D, scanner: UltrasoundScanner, *, empty: bool = False) -> None:
-        self._seed, self._bladder, self._scanner, self._empty = seed, bladder, scanner, empty
+        self._seed, self._bladder, self._scanner = seed, bladder, scanner
         self._random = np.random.default_rng([seed, 1])
         x, z = scanner.beams()
         self._distance = np.full_like(x, 99) if empty else bladder.distance_mm(x, z)
@@ -141,6 +141,9 @@ class _Exam:
         if empty and self._random.random() < 0.5:
             self._tissue = air_db(self._random, self._tissue, step_mm=scanner.step_mm)
         self._scatterers: Field | None = None
+        field = np.stack([x, z], axis=-1)
+        rim = np.vstack([field[0], field[:, -1], field[-1, ::-1], field[::-1, 0]])[::4]
+        self._in_view = to_mask(scanner.to_pixels(rim), scanner.height_px, scanner.width_px) & (not empty)
 
     def picture(self, *, thicker_mm: float = 0.0) -> SimulatedScan:
         scanner = self._scanner
@@ -153,10 +156,7 @@ class _Exam:
         pixels = scanner.screen(scanner.with_artefacts(fixed, scanner.echoes(amplitude, self._scatterers), urine))
         normals = outward_normals(bladder.outline_mm)
         edges = tuple(scanner.to_pixels(bladder.outline_mm + offset * normals) for offset in bladder.edges_mm)
-        x, z = scanner.beams()
-        field = np.stack([x, z], axis=-1)
-        rim = np.vstack([field[0], field[:, -1], field[-1, ::-1], field[::-1, 0]])[::4]
-        lumen = to_mask(edges[1], *pixels.shape) & to_mask(scanner.to_pixels(rim), *pixels.shape) & (not self._empty)
+        lumen = to_mask(edges[1], *pixels.shape) & self._in_view
         blur_mm = np.hypot(scanner.pulse_wavelengths * scanner.wavelength_mm, 0.7 * scanner.pixel_mm)
         return SimulatedScan(
             pixels=pixels,

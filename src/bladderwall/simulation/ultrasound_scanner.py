@@ -1,6 +1,7 @@
 """A simulated B-mode scanner: beams through scatterers, speckle, artefacts, and the picture on its screen."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, Self
 
 import cv2
@@ -119,11 +120,7 @@ class UltrasoundScanner:
     def screen(self, power: Field) -> GreyHW:
         """Compress the echoes, draw them as a fan, and add a banner and a ruler with a tick every 10 mm."""
         grey = np.clip((10 * np.log10(power) - self.white_db) / self.dynamic_range_db + 1, 0, 1) ** self.gamma
-        x_px, z_px = self.to_pixels(np.zeros((1, 2), np.float32))[0]
-        x = (np.arange(self.width_px) - float(x_px)) * self.pixel_mm
-        z = (np.arange(self.height_px)[:, None] - float(z_px)) * self.pixel_mm + self.radius_mm
-        line = ((np.arctan2(x, z) / self.half_angle + 1) * (_LINES - 1) / 2).astype(np.float32)
-        sample = ((np.hypot(x, z) - self.radius_mm) / self.step_mm).astype(np.float32)
+        line, sample, z_px = self._fan
         picture = cv2.remap(grey.astype(np.float32), line, sample, cv2.INTER_LINEAR)
         if self.smoothing_px:
             picture = cv2.GaussianBlur(picture, (0, 0), 1.5 * self.smoothing_px, sigmaY=0.6 * self.smoothing_px)
@@ -132,3 +129,12 @@ class UltrasoundScanner:
         for tick_mm in np.arange(0, self.depth_mm, 10):
             pixels[round(z_px + tick_mm / self.pixel_mm), -22:-12] = 200
         return pixels
+
+    @cached_property
+    def _fan(self) -> tuple[Field, Field, np.float32]:
+        """The beam and the sample that each pixel shows, and the row of the skin."""
+        x_px, z_px = self.to_pixels(np.zeros((1, 2), np.float32))[0]
+        x = (np.arange(self.width_px) - float(x_px)) * self.pixel_mm
+        z = (np.arange(self.height_px)[:, None] - float(z_px)) * self.pixel_mm + self.radius_mm
+        line = ((np.arctan2(x, z) / self.half_angle + 1) * (_LINES - 1) / 2).astype(np.float32)
+        return line, ((np.hypot(x, z) - self.radius_mm) / self.step_mm).astype(np.float32), z_px
