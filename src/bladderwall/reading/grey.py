@@ -134,7 +134,7 @@ def _tissue_samples(luma: GreyHW) -> NDArray[np.intp]:
     mostly_sharp = 0 < len(found) <= 2 * np.count_nonzero(found > _SHARPEST_SPECKLE)
     sharpest = max(_SHARPEST_SPECKLE, np.median(found) if mostly_sharp else 0)
     rows, columns = np.divmod(places[found <= sharpest], contrast.shape[1])
-    return (rows * luma.shape[1] + columns) * step
+    return np.asarray((rows * luma.shape[1] + columns) * step)
 
 
 def _band_picks(luma: GreyHW, values: NDArray[np.float64], share: float) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
