@@ -169,3 +169,15 @@ def test_a_workbook_elsewhere_replaces_only_an_earlier_export(results, tmp_path)
     with pytest.raises(UsageError, match="was changed"):
         excel.export_excel(results, tmp_path)
     assert path.read_bytes() == b"my own work"
+
+
+def test_a_workbook_that_somebody_has_worked_in_is_kept(results):
+    add_scan(results, "a.png")
+    excel.export_excel(results)
+    book = openpyxl.load_workbook(path := excel.export_excel(results))
+    book.create_sheet("My notes")
+    book.save(path)
+    add_scan(results, "b.png")
+    assert "My notes" not in openpyxl.load_workbook(excel.export_excel(results)).sheetnames
+    [kept] = results.folder.glob("*edited*")
+    assert "My notes" in openpyxl.load_workbook(kept).sheetnames

@@ -148,6 +148,19 @@ def test_a_change_takes_the_tables_out_of_use_until_they_are_written_again(resul
     assert by_file(results.folder)["a"]["review"] == "rejected"
 
 
+def test_a_table_that_somebody_has_worked_in_is_kept_each_time_and_no_other(results):
+    scan, path = add_scan(results, "a"), results.folder / "files.csv"
+    write_tables(results)
+    for note, edit in (("first", REJECT), ("second", ACCEPT)):
+        path.write_bytes(path.read_bytes() + note.encode())
+        scan = results.edit(scan, edit)
+        write_tables(results)
+    write_tables(results, afresh=True)
+    kept = {each.name: each.read_bytes().splitlines()[-1] for each in results.folder.glob("*edited*")}
+    assert kept == {"files.edited1.csv": b"first", "files.edited2.csv": b"second"}
+    assert by_file(results.folder)["a"]["review"] == "accepted"
+
+
 def test_a_refused_edit_and_a_blind_one_leave_the_tables_in_use(results):
     stale = add_scan(results, "a")
     results.edit(stale, ACCEPT)

@@ -17,7 +17,8 @@ from bladderwall.errors import ResultsError, UsageError
 from bladderwall.mri.records import GROWTH_REGION, MUSCLE_REGION, REGIONS
 from bladderwall.reading.ordering import natural_key
 from bladderwall.reading.tables import InputRow
-from bladderwall.results.folder import replacing
+from bladderwall.results.edited import keep_if_edited
+from bladderwall.results.folder import DERIVED, replacing
 from bladderwall.results.records import Edit, Scan
 from bladderwall.results.store import Store
 from bladderwall.tables import changes, tables_of
@@ -143,6 +144,8 @@ class Dataset:
             yield partial
             until_replaced.enter_context(self.results.locked())
             self._check_unchanged()
+            if path.name in DERIVED and path.parent.resolve() == self.results.folder:
+                keep_if_edited(path, partial)
 
     def _check_unchanged(self) -> None:
         if self.results.generation != self._generation:

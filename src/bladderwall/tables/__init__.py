@@ -10,6 +10,7 @@ from bladderwall.cohort.model import Cohort
 from bladderwall.errors import ResultsError
 from bladderwall.locks import move, remove
 from bladderwall.results import folder
+from bladderwall.results.edited import keep_if_edited
 from bladderwall.results.store import Store
 from bladderwall.tables import changes, files, mri, urodynamics, visits, volumes
 from bladderwall.tables.cells import Table, extra_columns
@@ -111,6 +112,7 @@ def _write(results: Store, paths: dict[str, Path], tables_at: TablesAt) -> bool:
 
 def _put_in_place(partial: Path, path: Path) -> bool:
     try:
+        keep_if_edited(path, partial)
         move(partial, path)
     except OSError:
         return False
