@@ -41,7 +41,7 @@ class Zip:
         infos = [info for info in self.packed.infolist() if not info.filename.endswith(("/", "\\"))]
         _check_readable(infos)
         _check_size(infos, MAX_ZIP_RATIO * packed_bytes + (MAX_INFLATED_BYTES if depth == 1 else 0))
-        self.depth = depth
+        self.depth, self.lock = depth, threading.Lock()  # its members share one position in `file`
         self.members: dict[Path, Member] = {}
         self.folders: dict[Path, set[tuple[str, bool]]] = defaultdict(set, {path: set()})
         """The names in each folder, and whether each is a folder itself."""
@@ -112,13 +112,13 @@ class _Unpacked:
     """
 
     def __init__(self, member: Member) -> None:
-        self._member, self._lock = member, threading.Lock()
+        self._member = member
         self._stream: IO[bytes] | None = None
         self._kept = SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
         weakref.finalize(self, self._kept.close)
 
     def read(self, start: int, length: int) -> bytes:
-        with self._lock:
+        with self._member.holder.lock:
             try:
                 self._unpack_to(start + length)
             except BaseException:
