@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy.ndimage import binary_erosion
 from scipy.spatial.distance import directed_hausdorff
 from scipy.stats import f_oneway
 from sklearn import metrics
@@ -132,6 +133,17 @@ def test_the_hausdorff_distance_equals_scipys_on_masks_that_are_all_edge(a, b, r
     one, other = (np.argwhere(mask) * (row_mm, 0.5) for mask in (a, b))
     expected = max(directed_hausdorff(one, other)[0], directed_hausdorff(other, one)[0])
     assert surface_distances(a, b, (row_mm, 0.5)).hausdorff_mm == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("shape", [(20, 30), (1, 20, 30), (6, 9, 12)])
+def test_edges_are_what_erosion_takes_away(shape):
+    first, second = np.random.default_rng(0).random((2, *shape)) < 0.9
+    first[..., :4], second[..., 5:, :] = False, False
+    one, other = (np.argwhere(mask.squeeze() & ~binary_erosion(mask.squeeze())) for mask in (first, second))
+    distances = np.linalg.norm(one[:, None] - other, axis=2)
+    found = surface_distances(first, second, [1] * len(shape))
+    expected = np.max([np.percentile(distances.min(axis), (100, 95)) for axis in (0, 1)], axis=0)
+    assert (found.hausdorff_mm, found.hausdorff95_mm) == pytest.approx(expected)
 
 
 def test_the_95th_centile_forgives_a_speck_and_slices_keep_their_thickness():

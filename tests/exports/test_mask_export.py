@@ -30,6 +30,16 @@ def test_stills_and_clips_get_the_masks_that_count(results):
     assert lumen_px(masks / "clip.mp4/1.png") == 0
 
 
+def test_stills_that_are_written_side_by_side_each_keep_their_own_mask(results, monkeypatch):
+    monkeypatch.setattr(cv2, "getNumThreads", lambda: 8)
+    scans = {radius: add_scan(results, f"{radius}.png", frame(radius)) for radius in range(20, 80)}
+    masks = export_masks(results)
+    for radius in scans:
+        assert lumen_px(masks / f"{radius}.png.png") == pytest.approx(frame(radius).area_px, rel=0.02)
+    listed = {part.scan: list(part.files) for part in results.exports.watched("masks", None).parts()}
+    assert listed == {scan.id: [f"{scan.file}.png"] for scan in scans.values()}
+
+
 def test_a_second_export_removes_the_rejected_and_nothing_of_the_users(results):
     scan, _ = add_scan(results, "old/a.png"), add_scan(results, "b.png")
     masks = export_masks(results)

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import pearsonr, ttest_ind
 
-from bladderwall.reports.groups import OF_MRI_VISIT, OF_ULTRASOUND_VISIT, Difference, Group, compare_groups
+from bladderwall.reports.groups import OF_MRI_VISIT, OF_ULTRASOUND_VISIT, Difference, Group, compare_groups, correlation
 
 
 def compared(*visits):
@@ -20,6 +21,16 @@ def test_the_interval_agrees_with_one_worked_by_hand():
     difference = Difference(Group("b", (5, 6, 7)), Group("a", (1, 2, 3)))
     assert difference.mean == 4
     assert difference.interval == pytest.approx((4 - 2.267, 4 + 2.267), abs=1e-3)
+
+
+@pytest.mark.parametrize("count", [4, 9, 200])
+def test_intervals_are_those_of_scipy(count):
+    x, noise = np.random.default_rng(count).normal(size=(2, count))
+    for y in (noise, 3 * x + noise, -x):
+        expected = pearsonr(x, y)
+        assert correlation(x, y) == pytest.approx((expected.statistic, *expected.confidence_interval()))
+        welch = ttest_ind(x, y[:3], equal_var=False).confidence_interval()
+        assert Difference(Group("b", tuple(x)), Group("a", tuple(y[:3]))).interval == pytest.approx(welch)
 
 
 def test_small_and_unequal_groups_are_covered_95_times_in_100():

@@ -7,7 +7,8 @@ from itertools import combinations
 from statistics import fmean, stdev
 
 import numpy as np
-from scipy.special import stdtrit
+from numpy.typing import NDArray
+from scipy.special import ndtri, stdtrit
 
 from bladderwall.columns import DETRUSOR, FILLING, FREQUENCY, VOLUME, WALL, Quantity, quantities
 from bladderwall.reading.ordering import natural_key
@@ -105,6 +106,12 @@ class GroupComparison:
         pairs = combinations(self.groups, 2)
         few = len(self.groups) <= _MOST_FOR_ALL_PAIRS
         return [Difference(group, reference) for reference, group in pairs if few or reference is self.groups[0]]
+
+
+def correlation(x: NDArray[np.float64], y: NDArray[np.float64]) -> tuple[float, float, float]:
+    """Pearson's r, and the ends of Fisher's 95% interval."""
+    r, reach = float(np.corrcoef(x, y)[0, 1]), float(np.tanh(ndtri(0.975) / np.sqrt(len(x) - 3)))
+    return r, (r - reach) / (1 - r * reach), (r + reach) / (1 + r * reach)
 
 
 def group_of_subjects(subjects: Sequence[Row]) -> dict[object, str]:

@@ -11,7 +11,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from scipy.special import ndtri
 
 from bladderwall.cohort.harmless import is_harmless
 from bladderwall.columns import FILLING, Quantity
@@ -20,7 +19,7 @@ from bladderwall.figures.filling import filling_figure, filling_steps
 from bladderwall.figures.style import FONT_PT, PAGE_WIDTH_IN, literal, new_figure, tidy
 from bladderwall.figures.urodynamics import trace_figures
 from bladderwall.reports.dataset import Dataset
-from bladderwall.reports.groups import COMPARED, GroupComparison, group_of_subjects
+from bladderwall.reports.groups import COMPARED, GroupComparison, correlation, group_of_subjects
 from bladderwall.tables.cells import is_counted
 from bladderwall.tables.spreadsheet import Row
 
@@ -146,9 +145,7 @@ def _covariate_figure(dataset: Dataset, heading: str, looks: Mapping[str, _Style
             _Style(number).dots(axes, x[own == number].tolist(), y[own == number].tolist())
         title = f"n = {len(rows)}"
         if len(rows) >= _FEWEST_FOR_CORRELATION and np.ptp(x) and np.ptp(y):
-            r = np.corrcoef(x, y)[0, 1]
-            reach = np.tanh(ndtri(0.975) / np.sqrt(len(rows) - 3)) * np.array([-1, 1])
-            low, high = (r + reach) / (1 + r * reach)  # Fisher's 95% interval
+            r, low, high = correlation(x, y)
             title += f", r = {r:.2f} ({low:.2f} to {high:.2f})".replace("-", "−")
         tidy(axes, x_label=_label(heading, _LONGEST_LABEL), y_label=textwrap.fill(quantity.heading, 26))
         axes.set_title(title, fontsize=FONT_PT - 1)
