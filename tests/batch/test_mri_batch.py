@@ -115,7 +115,8 @@ def test_a_start_and_a_correction_made_in_review_outlast_a_run_with_another_base
 def test_a_setting_that_does_not_fit_loses_nothing_and_is_not_remembered(scans, tmp_path, wrong):
     out, start, said = tmp_path / "out", scans / "start.nii.gz", []
     run_here([scans], out, start=start, **wrong)
-    assert by_file(out)["a.nii.gz"]["status"] == "failed"
+    with Store(out) as results:
+        assert results.scan(1).outcome.cause == "setting"
     run_here([scans], out)
     assert by_file(out)["a.nii.gz"]["status"] == "ok"
     run_here([scans], out, times_s="0,30,90", baseline=1)
@@ -123,6 +124,19 @@ def test_a_setting_that_does_not_fit_loses_nothing_and_is_not_remembered(scans, 
     [failed] = run_batch([scans], out, Options(t1_s=1.4, **wrong), notify=said.append, workers=InProcess()).failed
     assert "earlier result and settings stay" in failed.outcome.advice and "Changed" not in "".join(said)
     assert table(out, "curves") == before and run_here([scans], out) == []
+
+
+@pytest.mark.parametrize("fault", ["empty", "damaged"])
+def test_a_start_that_cannot_be_used_is_not_remembered(scans, tmp_path, fault):
+    out, start, series = tmp_path / "out", tmp_path / "wrong.nii.gz", mri_study().series
+    save_volume(start, np.zeros(series.voxels.shape[1:], np.uint8), series.affine)
+    if fault == "damaged":
+        start.write_bytes((scans / "start.nii.gz").read_bytes()[:-40])
+    [failed] = run_batch([scans / "a.nii.gz"], out, Options(start=start, baseline=1), workers=InProcess()).failed
+    assert failed.outcome.cause == "start_outline" and "not kept" in failed.outcome.advice
+    run_here([scans / "a.nii.gz"], out)
+    assert by_file(out)["a.nii.gz"]["status"] == "ok"
+    assert wall_curve(out, "enhancement_percent")[1] == 0
 
 
 def test_a_wrong_setting_that_the_folder_holds_already_names_the_way_out(scans, tmp_path):

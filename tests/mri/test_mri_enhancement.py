@@ -97,7 +97,7 @@ def test_a_wall_of_two_pixels_has_no_corrected_value_beside_a_bright_lumen():
 def test_a_baseline_that_holds_contrast_is_flagged(wall, lumen, baseline, flagged):
     measured = measure_enhancement(*ball(wall, lumen), baseline=baseline)
     assert ("baseline_has_contrast" in measured.flags) == flagged
-    assert measured.enhancement()[2] == pytest.approx(100 * (wall[2] / np.mean(np.take(wall, baseline)) - 1), abs=3)
+    assert measured.enhancement()[2] == pytest.approx(100 * (wall[2] / np.mean(np.take(wall, baseline)) - 1), abs=1)
 
 
 def test_a_time_point_with_no_bladder_is_not_measured():

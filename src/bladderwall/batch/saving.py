@@ -15,8 +15,13 @@ from bladderwall.results.store import Store
 from bladderwall.vocabulary import MEASURED, Cause
 
 _SAVE_EVERY_S = 0.5
-_MUST_FIT = ("times_s", "baseline", "series")
-_STUDY_SETTINGS = (*_MUST_FIT, "start", "start_sha256", "acquisition", "t1_map")
+_MUST_FIT, _START = ("times_s", "baseline", "series"), ("start", "start_sha256")
+_STUDY_SETTINGS = (*_MUST_FIT, *_START, "acquisition", "t1_map")
+_BLAMED: dict[Cause | None, tuple[tuple[str, ...], str]] = {
+    Cause.SETTING: (_MUST_FIT, "no new times, baseline or series are kept"),
+    Cause.START_OUTLINE: (_START, "that start is not kept"),
+}
+"""The settings that a cause of failure points to, and what is said when they are dropped."""
 
 
 @dataclass(eq=False)
@@ -125,14 +130,13 @@ def _without_wrong_settings(entry: Entry, scan: Scan, earlier: Given, failure: O
 
     One with no result yet drops only what cannot fit it: the rest still holds once a reader has helped it along.
     """
-    is_beyond = failure.layout and max(scan.given.baseline or [0]) >= failure.layout.frame_count
-    is_unfit = failure.cause == Cause.SETTING or is_beyond
+    blamed, advice = _BLAMED.get(failure.cause, ((), ""))
     has_result = scan.automatic.status in MEASURED and bool(scan.automatic.settings_hash)
-    dropped = _STUDY_SETTINGS if has_result else _MUST_FIT if is_unfit else ()
+    dropped = _STUDY_SETTINGS if has_result else blamed
     given = replace(scan.given, **{name: getattr(earlier, name) for name in dropped})
     if given != scan.given:
-        advice = "the earlier result and settings stay" if has_result else "no new times, baseline or series are kept"
-    elif is_unfit:
+        advice = "the earlier result and settings stay" if has_result else advice
+    elif any(getattr(given, name) for name in blamed):
         advice = "an earlier run gave that setting: give another, or drop it with --forget"
     else:
         return scan, False

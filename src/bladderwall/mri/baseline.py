@@ -5,9 +5,12 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from bladderwall.errors import ScanError, UsageError
 from bladderwall.mri.course import BRIGHT, Course
 from bladderwall.mri.records import ValuesT
 from bladderwall.mri.unmixing import VolumeZYX
+from bladderwall.scans import Series
+from bladderwall.vocabulary import Cause
 
 _UNSTEADY = 1.1
 """Urine has the longest T1, so it is the last to saturate: it is this much brighter before the steady state."""
@@ -18,6 +21,19 @@ _SAME_WALL = 0.05
 _ARRIVED = 1.3
 """Noise and motion brighten and darken alike. Contrast makes the greatest rises this much greater than the falls."""
 _DRIFT_POINTS = 15.0
+
+
+class _UnfitBaselineError(UsageError, ScanError):
+    """To a script this is a wrong call. In a batch it fails one study, since the baseline may fit the others."""
+
+
+def check_baseline(series: Series, baseline: Sequence[int] | None) -> None:
+    count = len(series.voxels)
+    if baseline is not None and not (len(baseline) and all(0 <= time < count for time in baseline)):
+        raise _UnfitBaselineError(
+            f"the baseline {list(baseline)} must name time points of {series.name}, from 0 to {count - 1}",
+            Cause.SETTING,
+        )
 
 
 def unsteady_count(course: Course) -> int:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bladderwall.errors import UsageError
 from bladderwall.mri import regions
-from bladderwall.mri.baseline import choose_baseline, holds_contrast, unsteady_count
+from bladderwall.mri.baseline import check_baseline, choose_baseline, holds_contrast, unsteady_count
 from bladderwall.mri.conversion import with_relaxation
 from bladderwall.mri.course import Course, RegionCourse
 from bladderwall.mri.doubt import lost_times
@@ -29,7 +29,8 @@ def measure_enhancement(
     drawn: Sequence[RegionOutline] = (),
 ) -> Study:
     """Enhancement is 100 (S − S₀) / S₀, where S₀ is the mean signal over the `baseline`, which is chosen if None."""
-    _check(series, tracking, baseline, drawn)
+    check_baseline(series, baseline)
+    _check(series, tracking, drawn)
     is_dynamic = len(series.voxels) > 1
     labels = tracking.labels
     if (lost := lost_times(labels, tracking.confidence)).any():
@@ -60,12 +61,10 @@ def measure_enhancement(
     )
 
 
-def _check(series: Series, tracking: Tracking, baseline: Sequence[int] | None, drawn: Sequence[RegionOutline]) -> None:
+def _check(series: Series, tracking: Tracking, drawn: Sequence[RegionOutline]) -> None:
     count, slices, *size = series.voxels.shape
     if tracking.labels.shape != series.voxels.shape:
         raise UsageError(f"labels of shape {tracking.labels.shape} do not fit {series.name}, of {series.voxels.shape}")
-    if baseline is not None and not (len(baseline) and all(0 <= time < count for time in baseline)):
-        raise UsageError(f"the baseline {list(baseline)} must name time points of {series.name}, from 0 to {count - 1}")
     for each in drawn:
         if not (0 <= each.time_point < count and 0 <= each.slice < slices and [*each.mask.shape] == size):
             raise UsageError(f"the region {each.region!r} does not lie on {series.name}, of {series.voxels.shape}")

@@ -1,11 +1,13 @@
 """Tracks and measures one MRI study."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 
 from bladderwall.errors import ScanError, UsageError
 from bladderwall.figures.mri import study_pictures
+from bladderwall.mri.baseline import check_baseline
 from bladderwall.mri.enhancement import measure_enhancement
 from bladderwall.mri.records import Study
 from bladderwall.mri.tracking import track_series, track_start
@@ -16,6 +18,7 @@ from bladderwall.reading.start import read_start
 from bladderwall.results.database import Tracked
 from bladderwall.results.records import Layout, Outcome
 from bladderwall.results.sources import given_series
+from bladderwall.scans import Series, SliceOutline
 from bladderwall.vocabulary import Cause, Flag
 
 _MESSAGES = {
@@ -43,7 +46,8 @@ def track_input(job: Job, update: Callable[[Update], None]) -> Finished:
         update(Update(0.8 * done / total))
 
     try:
-        outlines = job.start or tuple(read_start(given.start, series) if given.start else ())
+        check_baseline(series, given.baseline)
+        outlines = job.start or _start(given.start, series)
         if not outlines and job.method.name == "paper":
             message, advice = _MESSAGES["needs_start"]
             return Finished(Outcome("needs_start", message, layout, flags=series.flags, advice=advice))
@@ -69,6 +73,14 @@ def track_input(job: Job, update: Callable[[Update], None]) -> Finished:
         flags=tuple(map(str, study.flags)),
     )
     return Finished(outcome, tracked=Tracked(outlines, study), pictures=study_pictures(series, study))
+
+
+def _start(path: Path | None, series: Series) -> tuple[SliceOutline, ...]:
+    try:
+        return tuple(read_start(path, series)) if path else ()
+    except ScanError as error:
+        # Whatever is wrong with that file, the study's own is sound.
+        raise ScanError(error.message, Cause.START_OUTLINE, advice=error.advice) from error
 
 
 def _notes(study: Study) -> str:
