@@ -16,7 +16,7 @@ from bladderwall.contours.search import Moves, search_line
 from bladderwall.models import Network
 from bladderwall.mri import masks
 from bladderwall.mri.outlining import NetworkOutliner
-from bladderwall.mri.windows import Context, PictureHW, Window
+from bladderwall.mri.windows import PictureHW, Window
 from bladderwall.scans import MaskHW, PointsN2
 from bladderwall.training.mri_labels import SCALE, Filled, distance_mm
 
@@ -41,14 +41,13 @@ def sharpened(filled: Filled, teacher: Network) -> Filled:
     """`teacher` has learned its edges from the simulator's, which are exact. The old edges say only where to look."""
     volume, outer_mm, inner_mm = filled.volume, filled.outer_mm.copy(), filled.inner_mm.copy()
     outliner = NetworkOutliner(teacher, SCALE, 0.9 * np.eye(2), views=4)
-    voxels, width_mm = volume.voxels.astype(np.float32), masks.width_mm(volume.outlines.max(axis=0), SCALE)
+    width_mm = masks.width_mm(volume.outlines.max(axis=0), SCALE)
     for index in np.flatnonzero((inner_mm < 0).sum(axis=(1, 2)) >= _LEAST_URINE_MM2).tolist():
-        picture, growth = voxels[index], distance_mm(volume.growth[index])
+        context, growth = volume.context(index), distance_mm(volume.growth[index])
         old_outer, old_inner = outer_mm[index].astype(np.float32), inner_mm[index].astype(np.float32)
-        before, after = (voxels[at] if 0 <= at < len(voxels) else None for at in (index - 1, index + 1))
-        hint = cv2.GaussianBlur(old_outer, (0, 0), 2) < 2 * _BIAS_MM
+        picture, hint = context.picture, cv2.GaussianBlur(old_outer, (0, 0), 2) < 2 * _BIAS_MM
         window = Window.about([hint], SCALE, width_mm=width_mm, turn=outliner.turn)
-        log_odds = outliner.log_odds(window, Context(picture, before, after, picture, earlier_mask=hint))
+        log_odds = outliner.log_odds(window, replace(context, earlier=picture, earlier_mask=hint))
         whole, lumen = (window.paste(part, picture.shape, outside=-20) for part in log_odds[:2])
         outer = _edge(whole - _TRUST * (old_outer - _BIAS_MM), old_outer, _OUTER_REACH_MM, picture)
         inner = _edge(lumen, old_inner, _INNER_REACH_MM, -picture)

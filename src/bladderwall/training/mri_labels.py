@@ -1,7 +1,7 @@
 """Real T2 volumes with outer edges on a few slices, and how the inner edge and the other slices are filled in."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from bladderwall.models import Network
 from bladderwall.mri import masks
+from bladderwall.mri.outlining import NetworkOutliner
 from bladderwall.mri.windows import Context, PictureHW, Window
 from bladderwall.reading.volumes import open_volume
 from bladderwall.scale import Scale
@@ -51,6 +52,12 @@ class RealVolume:
     @property
     def labelled(self) -> list[int]:
         return [int(index) for index in np.flatnonzero(self.outlines.any(axis=(1, 2)))]
+
+    def context(self, index: int, step: int = 1) -> Context:
+        """A slice with those next to it, however thin they are. `step` is 1 or -1, the way from before to after."""
+        beside = (self.voxels[at] if 0 <= at < len(self.voxels) else None for at in (index - step, index + step))
+        before, after = (None if each is None else each.astype(np.float32) for each in beside)
+        return Context(self.voxels[index].astype(np.float32), before, after)
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,16 +151,17 @@ def taught(volume: RealVolume, teacher: Network) -> Filled:
     for index in done:
         whole[index], lumen[index] = _labelled_slice(volume, index)
     width_mm = masks.width_mm(volume.outlines.max(axis=0), SCALE)
+    outliner = NetworkOutliner(teacher, SCALE, 0.92 * np.eye(2), views=2)
     wanted = set(range(max(volume.first - 1, 0), min(volume.last + 2, len(whole)))) - done
     for index in sorted(wanted, key=lambda at: (min(abs(at - other) for other in volume.labelled), at)):
         step = 1 if index - 1 in done else -1
         before, after = index - step, index + step
-        pictures = [volume.voxels[at].astype(np.float32) if 0 <= at < len(whole) else None for at in (before, after)]
-        picture = volume.voxels[index].astype(np.float32)
-        context = Context(
-            picture, pictures[0], pictures[1], None, whole[before], whole[after] if after in done else None
+        context = replace(
+            volume.context(index, step), before_mask=whole[before], after_mask=whole[after] if after in done else None
         )
-        outer, inner = _log_odds(teacher, context, width_mm)
+        picture, window = context.picture, Window.about(context.masks, SCALE, width_mm=width_mm, turn=outliner.turn)
+        smooth = (cv2.GaussianBlur(part, (0, 0), 0.8) for part in outliner.log_odds(window, context)[:2])
+        outer, inner = (window.paste(np.asarray(part, np.float32), picture.shape, outside=-20) for part in smooth)
         near = distance_mm(whole[before])
         nearest = min(volume.labelled, key=lambda at: abs(at - index))
         if lumen[nearest].any() and not volume.has_air:
@@ -176,12 +184,3 @@ def taught(volume: RealVolume, teacher: Network) -> Filled:
         done.add(index)
     outer_mm, inner_mm = (np.array([distance_mm(mask) for mask in part], np.float16) for part in (whole, lumen))
     return Filled(volume, outer_mm, inner_mm, sure, seamless=True)
-
-
-def _log_odds(teacher: Network, context: Context, width_mm: float) -> list[PictureHW]:
-    """Of the whole bladder and of the lumen, as the mean of a view and its mirror image."""
-    window = Window.about(context.masks, SCALE, width_mm=width_mm, turn=0.92 * np.eye(2))
-    inputs = window.inputs(context)
-    plain, mirrored = teacher.run(np.stack([inputs, inputs[..., ::-1]]))[0]
-    smooth = (cv2.GaussianBlur(part, (0, 0), 0.8) for part in (plain + mirrored[..., ::-1])[:2] / 2)
-    return [window.paste(np.asarray(part, np.float32), context.picture.shape, outside=-20) for part in smooth]
