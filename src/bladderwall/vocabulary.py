@@ -182,8 +182,13 @@ class Flag(StrEnum):
     SINGLE_SLICE = "single_slice", "There is one slice only, so volumes are those of that slice"
     WALL_UNRESOLVED = (
         "wall_unresolved",
-        "The wall is too thin for the voxels, so its enhancement is rough, and is left empty beside a bright lumen",
+        "The wall is too thin for the voxels, so some or all of its corrected enhancement is left empty",
         "Scan with smaller pixels",
+    )
+    WALL_CHANGES = (
+        "wall_changes",
+        "The outlined wall changes its volume, as if it took in fat or urine, so it has no corrected enhancement",
+        "Correct its edges in `review`",
     )
     BASELINE_HAS_CONTRAST = (
         "baseline_has_contrast",
@@ -199,7 +204,7 @@ class Flag(StrEnum):
         "The baseline was probably taken before the signal had settled, so enhancement can be far off",
         "Name a later one with --baseline, if contrast had not arrived by then",
     )
-    WALL_THIN = "wall_thin", "The wall is thinner than the voxels resolve, so its thickness and volume read too high"
+    WALL_THIN = "wall_thin", "The wall is thinner than the voxels resolve, so its thickness and volume are rough"
     OUTSIDE_SCAN = "outside_scan", "A half of the wall lies largely outside the scan, so it has no values"
     NO_BASELINE_SIGNAL = (
         "no_baseline_signal",

@@ -6,7 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mri_studies import as_tracking, ball, study, tracked
 from scipy import stats
+from scipy.ndimage import gaussian_filter
 
+import bladderwall as bw
 from bladderwall.errors import UsageError
 from bladderwall.mri import doubt, regions
 from bladderwall.mri.enhancement import measure_enhancement
@@ -72,9 +74,10 @@ def test_a_thinner_wall_is_more_sensitive_to_its_outline():
     assert thick.flags == thin.flags == ()
 
 
-def test_a_wall_of_two_pixels_has_no_corrected_value_beside_a_bright_lumen():
-    measured = measure_enhancement(*ball([300, 390, 450], [150, 150, 1200], wall_mm=2.4, times_s=(0, 60, 120)))
-    assert "wall_unresolved" in measured.flags
+def test_a_wall_under_two_and_a_half_pixels_has_a_corrected_value_only_beside_dark_urine():
+    measured = measure_enhancement(*ball([300, 390, 450], [150, 150, 1200], wall_mm=2.9, times_s=(0, 60, 120)))
+    assert measured.flags == ("wall_unresolved", "wall_thin")
+    assert measured.enhancement()[1] == pytest.approx(30, abs=4)
     for region in REGIONS[1:]:
         curve = measured.curve(region)
         assert np.isfinite(curve.enhancement_percent).tolist() == [True, True, False]
@@ -82,6 +85,31 @@ def test_a_wall_of_two_pixels_has_no_corrected_value_beside_a_bright_lumen():
         assert curve.statistics.peak_percent is None
     assert np.isnan(measured.wall_map.enhancement_percent[2]).all()
     assert measured.enhancement("lumen")[2] == pytest.approx(700)
+
+
+@pytest.mark.parametrize(("wall_mm", "urine"), [(2.2, 150), (2.9, 300)], ids=["two pixels", "no inner edge"])
+def test_a_wall_that_cannot_be_read_at_the_baseline_has_no_corrected_value(wall_mm, urine):
+    measured = measure_enhancement(*ball([300, 600], [urine] * 2, wall_mm=wall_mm))
+    assert "wall_unresolved" in measured.flags and np.isnan(measured.enhancement()).all()
+    assert measured.curve("wall").uncorrected_percent[1] == pytest.approx(100)
+
+
+@pytest.mark.parametrize("aided", [True, False])
+def test_a_thin_wall_that_is_outlined_with_its_ring_of_fat_gives_no_value(aided):
+    simulated = bw.simulate_study(1, wall_mm=2)
+    measured = bw.track(simulated.series, start=simulated.start if aided else None)
+    assert measured.status == "doubtful" and "wall_changes" in measured.flags
+    assert np.isnan(measured.enhancement()).all() and np.isnan(measured.wall_map.enhancement_percent).all()
+
+
+@pytest.mark.parametrize("fat", [900, -900], ids=["in phase", "opposed"])
+def test_the_black_line_of_opposed_phase_is_not_taken_for_wall(fat):
+    series, tracking = ball([300, 540], [150, 150], wall_mm=3.6)
+    signed = np.where(tracking.labels > 0, series.voxels, np.float32(fat))
+    seen = replace(series, voxels=np.abs(gaussian_filter(signed, (0, 0.3, 0.6, 0.6))))
+    wall = measure_enhancement(seen, tracking).curve("wall")
+    assert wall.enhancement_percent[1] == pytest.approx(80, abs=8)
+    assert wall.signal[0] == pytest.approx(300, rel=0.1)
 
 
 @pytest.mark.parametrize(
@@ -123,8 +151,17 @@ def test_a_wall_that_doubles_its_volume_has_been_lost():
     assert doubt.flags(np.concatenate([thin.labels, thick.labels]), confidence) == ("lost_tracking",)
 
 
+def test_a_wall_may_not_change_its_volume_by_half_unless_it_is_too_thin_to_follow_or_it_happens_once():
+    finest, thin, thick = (ball([300], [150], wall_mm=size)[1].labels for size in (2, 4, 6.5))
+    assert doubt.wall_changes(np.concatenate([thin, thick]))
+    assert not doubt.wall_changes(np.concatenate([finest, thin]))
+    assert not doubt.wall_changes(np.concatenate([thin, *[thick] * 11]))
+
+
 def test_a_noisy_curve_that_stays_up_enhances():
-    assert shape_flag(np.array([0, -2, 0, 7, 8, 21, 15, 26, 25, 18, 25, 21, 30.0]), 0) != "no_enhancement"
+    zigzag = np.array([-1, -5, -2, 5.5, 9, 23, 12, 28, 24, 14, 28, 15, 28])
+    assert shape_flag(zigzag, 0) != "no_enhancement"
+    assert shape_flag(np.resize([0.0, 14.0], 13), 0) == "no_enhancement"
 
 
 def test_one_slice_has_no_halves_across_its_plane():

@@ -3,6 +3,7 @@ import numpy as np
 
 import bladderwall as bw
 from bladderwall.evaluation.shapes import jaccard
+from bladderwall.mri.records import REGIONS
 from bladderwall.mri.tracking import track_series
 from bladderwall.reading.files import read
 from bladderwall.reading.start import read_start
@@ -17,7 +18,10 @@ def test_real_t2_slices_are_followed(shared_data):
     assert np.mean(overlaps) > 0.965
 
 
-def test_a_real_exams_baseline_is_steady_and_free_of_contrast(shared_data):
+def test_a_real_exams_baseline_is_steady_and_its_wall_enhances(shared_data):
     study = bw.track(next((shared_data / "mri" / "dce").glob("*/series")))
     assert study.baseline[0] == 1
     assert "baseline_has_contrast" not in study.flags
+    assert study.status == "ok" and tuple(study.curves) == REGIONS
+    assert [name for name, curve in study.curves.items() if "no_enhancement" in curve.flags] == ["lumen"]
+    assert np.isfinite(study.enhancement()[1:]).all()

@@ -22,7 +22,10 @@ _MOST_TIMES, _MOST_SLICES, _SLICES_IN_ROW = 8, 3, 5
 _PANEL_PX = 590, 200
 _LEAST_DELTA_R1_PER_S = 0.2
 _NOT_MEASURED = (154, 154, 154)
-_TOO_THIN = "No corrected enhancement beside the bright lumen: the wall is too thin for the voxels."
+_WITHHELD = {
+    Flag.WALL_CHANGES: "No corrected enhancement: the outlined wall changes its volume.",
+    Flag.WALL_UNRESOLVED: "No corrected enhancement where the wall is too thin for the voxels.",
+}
 
 
 def study_pictures(series: Series, study: Study) -> dict[str, bytes]:
@@ -106,10 +109,10 @@ def map_plate(study: Study, width_px: int = SCREEN_PX) -> Plate:
 
 
 def _why_unmeasured(study: Study, times: Sequence[int]) -> list[str]:
-    """A line to go under a picture, if the lumen's spill has left the wall with no enhancement at any of `times`."""
+    """A line to go under a picture, if the wall's corrected enhancement was withheld at any of `times`."""
     wall = study.curve("wall")
     withheld = np.isnan(wall.enhancement_percent) & np.isfinite(wall.uncorrected_percent)
-    return [_TOO_THIN] if Flag.WALL_UNRESOLVED in study.flags and withheld[list(times)].any() else []
+    return [line for flag, line in _WITHHELD.items() if flag in study.flags and withheld[list(times)].any()][:1]
 
 
 def shown_time_point(study: Study) -> int:
@@ -155,7 +158,8 @@ def _further_regions(study: Study) -> dict[str, str]:
     """What stands for each in a picture, which may be passed on and so shows no name that a reader typed."""
     names = [name for name in study.curves if name not in REGIONS][: len(COLOURS) - 1]
     typed = [name for name in names if name not in (GROWTH_REGION, MUSCLE_REGION)]
-    return {name: f"drawn {typed.index(name) + 1}" if name in typed else name for name in names}
+    shown = (name for name in names if np.isfinite(study.enhancement(name)).any())
+    return {name: f"drawn {typed.index(name) + 1}" if name in typed else name for name in shown}
 
 
 def _measured(study: Study, values: Floats) -> Floats:

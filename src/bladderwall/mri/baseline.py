@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from bladderwall.errors import ScanError, UsageError
-from bladderwall.mri.course import BRIGHT, Course
+from bladderwall.mri.course import Course
 from bladderwall.mri.records import ValuesT
 from bladderwall.mri.unmixing import VolumeZYX
 from bladderwall.scans import Series
@@ -21,6 +21,8 @@ _SAME_WALL = 0.05
 _ARRIVED = 1.3
 """Noise and motion brighten and darken alike. Contrast makes the greatest rises this much greater than the falls."""
 _DRIFT_POINTS = 15.0
+_BRIGHT = 1.4
+"""Urine with this many times the wall's signal may hold contrast."""
 
 
 class _UnfitBaselineError(UsageError, ScanError):
@@ -86,4 +88,4 @@ def _is_bright(course: Course, time: int) -> bool:
     if not reading or not len(urine := reading.lumen.voxels[0]):
         return False
     level = np.quantile(urine, 0.9)
-    return bool(level > BRIGHT * course.regions["wall"].uncorrected[time] and level > reading.wall[0].surroundings)
+    return bool(level > _BRIGHT * course.regions["wall"].uncorrected[time] and level > reading.wall[0].surroundings)

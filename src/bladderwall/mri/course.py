@@ -11,19 +11,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bladderwall.mri import regions
-from bladderwall.mri.records import GROWTH_REGION, LUMEN, REGIONS, RegionOutline, ValuesT, region_mask
+from bladderwall.mri.records import FINEST_WALL_PX, GROWTH_REGION, LUMEN, REGIONS, RegionOutline, ValuesT, region_mask
 from bladderwall.mri.shape import Shape, voxel_ml
 from bladderwall.mri.signals import Sample, Signals, mean_of, read_drawn, read_signals
-from bladderwall.mri.unmixing import Values
+from bladderwall.mri.unmixing import Values, has_black_line
 from bladderwall.scans import LabelsTZYX, Series
 
 PURE = 0.8
 """The share of wall from which a voxel counts as resolved."""
-BRIGHT = 1.4
-"""A lumen with this many times the wall's signal spills into it."""
 _LEAST_RESOLVED = 0.1
 _LEAST_WALL_PX = 2.5
-"""In a thinner wall no voxel is free of its neighbours, so a dark thin wall looks just like a lighter, thicker one."""
+"""A thinner wall has no voxel that is free of its neighbours. It can be read only beside dark urine."""
+_DARK_URINE = 0.8
+"""As a share of the wall's signal. Brighter urine spills into a thin wall, or hides where it ends."""
+_MOST_LEVEL_CHANGE = 0.25
+"""A wall whose signal changes by a greater share, as its outlines move two voxels, shows no level of its own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,10 +62,12 @@ class Course:
     ) -> Self:
         first = series.voxels[0][labels[0] == LUMEN]
         first_urine = float(np.median(first)) if len(first) else 0.0
+        is_opposed = _is_opposed(series, labels)
 
         def read(time: int) -> Signals | None:
-            shape = Shape.of(series, labels[time])
-            return read_signals(shape, series.voxels[time], shifts_px, first_urine=first_urine) if shape else None
+            if not (shape := Shape.of(series, labels[time])):
+                return None
+            return read_signals(shape, series.voxels[time], shifts_px, first_urine=first_urine, is_opposed=is_opposed)
 
         # A batch's workers hold OpenCV to their share of the cores, and so this too.
         with ThreadPoolExecutor(max(cv2.getNumThreads(), 1)) as pool:
@@ -82,19 +86,18 @@ class Course:
     @property
     def is_thin(self) -> NDArray[np.bool_]:
         """At each time point."""
-        scale = self.series.scale
-        return self.regions["wall"].thickness_mm < _LEAST_WALL_PX * max(scale.x_mm, scale.y_mm)
+        return self._thickness_px < _LEAST_WALL_PX
 
-    @cached_property
-    def is_unresolved(self) -> NDArray[np.bool_]:
-        """At each time point: the wall is thin, or too little of it stands across the slices."""
+    def unresolved(self, baseline: Sequence[int]) -> NDArray[np.bool_]:
+        """The time points at which the wall's own signal cannot be set against that of the baseline."""
+        wall, first = self.regions["wall"], list(baseline)
         resolved = self._over_time(lambda each: np.sum(each.wall[0].purity > PURE) / each.wall_voxels.sum())
-        return self.is_thin | (resolved < _LEAST_RESOLVED)
-
-    @property
-    def is_swamped(self) -> NDArray[np.bool_]:
-        """At each time point: an unresolved wall lies beside a bright lumen, whose spill could pass for uptake."""
-        return self.is_unresolved & (self.regions["lumen"].signal > BRIGHT * self.regions["wall"].uncorrected)
+        is_thin = self.is_thin | (resolved < _LEAST_RESOLVED)
+        is_pale = self._over_time(lambda each: each.wall[0].urine) > _DARK_URINE * wall.signal
+        has_no_level = np.abs(wall.signals[:, 1] - wall.signals[:, 2]) > _MOST_LEVEL_CHANGE * wall.signal
+        is_lost = has_no_level | (self._thickness_px < FINEST_WALL_PX)
+        is_thin, is_pale, is_lost = (each | each[first].any() for each in (is_thin, is_pale, is_lost))
+        return np.asarray((is_lost | (is_thin & is_pale)) & np.isfinite(wall.signal))
 
     def patch_signals(self) -> Values:
         """(time points, patches). NaN where a patch has no wall."""
@@ -147,6 +150,10 @@ class Course:
             outside=bool(outside.any()),
         )
 
+    @property
+    def _thickness_px(self) -> ValuesT:
+        return self.regions["wall"].thickness_mm / max(self.series.scale.x_mm, self.series.scale.y_mm)
+
     @cached_property
     def _wall_voxels(self) -> Values:
         return self._over_time(lambda reading: reading.wall_voxels, regions.PATCHES)
@@ -163,3 +170,11 @@ class Course:
 
     def _over_time(self, value: Callable[[Signals], object], *shape: int) -> NDArray[np.float64]:
         return np.array([value(reading) if reading else np.full(shape, np.nan) for reading in self.readings], float)
+
+
+def _is_opposed(series: Series, labels: LabelsTZYX) -> bool:
+    """The phase of fat belongs to the sequence. It shows best at the start, before the urine has any contrast."""
+    for volume, each in zip(series.voxels, labels, strict=True):
+        if shape := Shape.of(series, each):
+            return has_black_line(np.ascontiguousarray(volume[shape.box]), shape.outer, shape.labels == LUMEN)
+    return False

@@ -1,10 +1,13 @@
 """How far a finished track can be trusted: the slices that need a look, and the flags."""
 
+import itertools
+
 import numpy as np
 from numpy.typing import NDArray
 
+from bladderwall.mri import masks
 from bladderwall.mri.marks import Marks
-from bladderwall.mri.records import LOW_CONFIDENCE, LUMEN
+from bladderwall.mri.records import FINEST_WALL_PX, LOW_CONFIDENCE, LUMEN
 from bladderwall.scans import LabelsTZYX
 from bladderwall.vocabulary import Flag
 
@@ -16,6 +19,8 @@ _MOST_VOLUME_CHANGE = 2.5
 """From one time point to the next, as a ratio. Faster filling or voiding is more likely a lost outline."""
 _MOST_WALL_CHANGE = 1.7
 """A wall keeps its volume as it stretches. One that seems to grow by more has most likely taken in the fat."""
+_MOST_THICK_WALL_CHANGE = 1.4
+"""The same among the time points at which it is thick enough for its outlines to follow it."""
 
 
 def areas_px(labels: LabelsTZYX) -> NDArray[np.intp]:
@@ -66,6 +71,15 @@ def flags(labels: LabelsTZYX, confidence: NDArray[np.float32]) -> tuple[str, ...
         Flag.SLICES_MISSING: ends_abruptly.any(),
     }
     return tuple(flag for flag, holds in raised.items() if holds)
+
+
+def wall_changes(labels: LabelsTZYX) -> bool:
+    """Whether the wall's outlines take in fat or urine, or leave out much of it, at some time points."""
+    widest = (volume[areas.argmax()] for volume, areas in zip(labels, areas_px(labels), strict=True))
+    is_thick = [masks.wall_thickness_px(picture) >= FINEST_WALL_PX for picture in widest]
+    walls = sorted(np.count_nonzero(volume > LUMEN) for volume in itertools.compress(labels, is_thick))
+    odd = len(walls) // 10  # a long series is not given up for one bad time point
+    return labels.shape[1] > 1 and len(walls) > 1 and bool(walls[-1 - odd] > _MOST_THICK_WALL_CHANGE * walls[odd])
 
 
 def lost_times(labels: LabelsTZYX, confidence: NDArray[np.float32]) -> NDArray[np.bool_]:

@@ -1,7 +1,7 @@
 """From a tracked series to each region's curves and statistics, the map over the wall, and their flags."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,19 +39,22 @@ def measure_enhancement(
     with np.errstate(divide="ignore", invalid="ignore"):
         unsteady = unsteady_count(course)
         chosen = choose_baseline(course, unsteady) if baseline is None else tuple(sorted(set(baseline)))
-        relative = _Relative(series, chosen, first=min(unsteady, chosen[0]) if is_dynamic else 1)
-        muscle, swamped = course.regions.get(MUSCLE_REGION), course.is_swamped & is_dynamic
-        curves = {name: relative.curve(name, each, muscle) for name, each in course.regions.items()}
-        if swamped.any():
-            for name in REGIONS[1:]:
-                curves[name] = relative.curve_without(swamped, name, course.regions[name], muscle)
+        first = min(unsteady, chosen[0]) if is_dynamic else 1
+        relative, muscle = _Relative(series, chosen, first), course.regions.get(MUSCLE_REGION)
+        unresolved = course.unresolved(chosen) if is_dynamic else np.zeros(1, np.bool_)
+        unresolved[:first] = False
+        withheld = unresolved | (Flag.WALL_CHANGES in tracking.flags)
+        curves = {
+            name: relative.curve(name, each, muscle, withheld & (name in REGIONS[1:]))
+            for name, each in course.regions.items()
+        }
         wall_map = WallMap(
-            relative.percent(_without(swamped, course.patch_signals())).reshape(-1, *regions.MAP_SHAPE),
+            relative.percent(_without(withheld, course.patch_signals())).reshape(-1, *regions.MAP_SHAPE),
             regions.LATITUDE_EDGES_DEG,
             regions.LONGITUDE_EDGES_DEG,
             course.patch_thickness_mm().reshape(-1, *regions.MAP_SHAPE),
         )
-        flags = _flags(course, curves, chosen, unsteady)
+        flags = _flags(course, chosen, unsteady, curves["wall"].enhancement_percent, unresolved)
         if is_dynamic and labels.any():
             curves, more = with_relaxation(series, curves, native_t1(series, labels[0], drawn, list(curves)))
             flags += more
@@ -84,51 +87,53 @@ class _Relative:
         percent[: self.first] = np.nan
         return percent
 
-    def curve(self, region: str, course: RegionCourse, muscle: RegionCourse | None) -> Curve:
-        shifted, start = self.percent(course.signals), self.baseline[-1]
-        percent = shifted[:, 0]
-        sensitivity = np.abs(shifted - shifted[:, :1]).max(axis=1)
-        peak = peak_time_point(percent, start)
-        at_peak = np.zeros(0) if peak is None else course.voxels(peak, self.baseline)
-        lacks_baseline = len(percent) > 1 and np.isfinite(course.signal).any() and np.isnan(percent).all()
-        flags = (
-            Flag.OUTSIDE_SCAN if course.outside else None,
-            Flag.NO_BASELINE_SIGNAL if lacks_baseline else shape_flag(percent, start),
-        )
+    def curve(
+        self, region: str, course: RegionCourse, muscle: RegionCourse | None, withheld: NDArray[np.bool_]
+    ) -> Curve:
+        """With no corrected values at the time points `withheld`. The rest then cannot tell its peak or its shape."""
+        signals = _without(withheld, course.signals)
+        shifted, signal = self.percent(signals), signals[:, 0]
+        percent, sensitivity = shifted[:, 0], np.abs(shifted - shifted[:, :1]).max(axis=1)
+        statistics, flag = (Statistics(), None) if withheld.any() else self._summary(course, percent, sensitivity)
         return Curve(
             region,
             course.volume_ml,
             course.thickness_mm,
-            course.signal,
+            signal,
             percent,
             course.uncorrected,
             self.percent(course.uncorrected),
             sensitivity,
-            summarise(percent, sensitivity, at_peak, times_s=self.series.times_s, start=start),
-            flags=tuple(filter(None, flags)),
-            muscle_ratio=None if muscle is None else np.where(muscle.signal > 0, course.signal / muscle.signal, np.nan),
+            statistics,
+            flags=tuple(filter(None, (Flag.OUTSIDE_SCAN if course.outside else None, flag))),
+            muscle_ratio=None if muscle is None else np.where(muscle.signal > 0, signal / muscle.signal, np.nan),
         )
 
-    def curve_without(
-        self, times: NDArray[np.bool_], region: str, course: RegionCourse, muscle: RegionCourse | None
-    ) -> Curve:
-        """With no corrected values at some time points. The rest of the curve cannot tell its peak or its shape."""
-        curve = self.curve(region, replace(course, signals=_without(times, course.signals)), muscle)
-        return replace(curve, statistics=Statistics(), flags=(Flag.OUTSIDE_SCAN,) if course.outside else ())
+    def _summary(self, course: RegionCourse, percent: Values, sensitivity: Values) -> tuple[Statistics, Flag | None]:
+        """The statistics, and why any are missing."""
+        start = self.baseline[-1]
+        peak = peak_time_point(percent, start)
+        at_peak = np.zeros(0) if peak is None else course.voxels(peak, self.baseline)
+        lacks_baseline = len(percent) > 1 and np.isfinite(course.signal).any() and np.isnan(percent).all()
+        statistics = summarise(percent, sensitivity, at_peak, times_s=self.series.times_s, start=start)
+        return statistics, Flag.NO_BASELINE_SIGNAL if lacks_baseline else shape_flag(percent, start)
 
 
 def _without(times: NDArray[np.bool_], values: Values) -> Values:
     return np.where(times[:, None], np.nan, values)
 
 
-def _flags(course: Course, curves: Mapping[str, Curve], baseline: Sequence[int], unsteady: int) -> tuple[str, ...]:
+def _flags(
+    course: Course, baseline: Sequence[int], unsteady: int, wall_percent: Values, unresolved: NDArray[np.bool_]
+) -> tuple[str, ...]:
     if len(course.readings) == 1:
         return (Flag.WALL_THIN,) if course.is_thin.any() else ()
-    is_unsteady, wall_percent = baseline[0] < unsteady, curves["wall"].enhancement_percent
+    is_unsteady = baseline[0] < unsteady
     raised = {
         Flag.STARTS_UNSTEADY: unsteady and not is_unsteady,
         Flag.BASELINE_UNSTEADY: is_unsteady,
         Flag.BASELINE_HAS_CONTRAST: not is_unsteady and holds_contrast(course, baseline, wall_percent),
-        Flag.WALL_UNRESOLVED: course.is_unresolved.any(),
+        Flag.WALL_UNRESOLVED: unresolved.any(),
+        Flag.WALL_THIN: course.is_thin.any(),
     }
     return tuple(flag for flag, holds in raised.items() if holds)

@@ -12,6 +12,9 @@ from bladderwall.mri.shape import voxel_ml
 from bladderwall.scans import LabelsTZYX, MaskHW, Series
 
 _LEAST_ML = 0.1
+_SMALL_ML = 0.5
+_SEEN, _SEEN_IF_SMALL = 0.5, 0.8
+"""The least share of the time points. Noise on a fold of the wall makes small growths that come and go."""
 
 
 def drop_stray_growths(series: Series, labels: LabelsTZYX) -> None:
@@ -25,7 +28,8 @@ def drop_stray_growths(series: Series, labels: LabelsTZYX) -> None:
     for time in np.flatnonzero(seen.any(axis=(1, 2, 3))):
         pieces = label(seen[time])[0][seen[time]]
         kept[time][seen[time]] = (np.bincount(pieces) * each_ml >= least_ml)[pieces]
-    if labels.shape[1] > 1 and kept.any(axis=(1, 2, 3)).mean() < 0.5:
+    volumes_ml = np.array([np.count_nonzero(volume) for volume in kept]) * each_ml
+    if labels.shape[1] > 1 and np.mean(volumes_ml > 0) < (_SEEN_IF_SMALL if volumes_ml.max() < _SMALL_ML else _SEEN):
         kept[:] = False
     for time, index in np.argwhere((seen & ~kept).any(axis=(2, 3))):
         _erase(labels[time, index], seen[time, index] & ~kept[time, index])

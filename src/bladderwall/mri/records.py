@@ -24,6 +24,8 @@ MUSCLE_REGION = "muscle"
 """The name under which a drawn region is the reference muscle."""
 LOW_CONFIDENCE = 0.5
 """A slice below this confidence needs a look."""
+FINEST_WALL_PX = 2.0
+"""Any thinner wall is outlined about this thick too, with urine or fat."""
 _LONGEST_NAME = 40
 
 ValuesT: TypeAlias = NDArray[np.float64]
@@ -137,6 +139,12 @@ class Curve:
 
     def __repr__(self) -> str:
         return brief(self, "region", "volume_ml", "thickness_mm", "enhancement_percent")
+
+    @property
+    def peak_time_point(self) -> int | None:
+        """That of `statistics.peak_percent`, where there is one."""
+        peak = self.statistics.peak_percent
+        return None if peak is None else int(np.nanargmin(np.abs(self.enhancement_percent - peak)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -58,7 +58,9 @@ def mean_of(values: Values | VolumeZYX) -> float:
     return float(values.mean(dtype=np.float64)) if len(values) else np.nan
 
 
-def read_signals(shape: Shape, volume: VolumeZYX, shifts_px: Sequence[float], *, first_urine: float) -> Signals:
+def read_signals(
+    shape: Shape, volume: VolumeZYX, shifts_px: Sequence[float], *, first_urine: float, is_opposed: bool
+) -> Signals:
     """`first_urine` is the urine's signal at the first time point, or 0."""
     series, voxels = shape.series, np.ascontiguousarray(volume[shape.box], np.float32)
     lumen, wall, growth = (shape.labels == label for label in (LUMEN, WALL, GROWTH))
@@ -74,7 +76,7 @@ def read_signals(shape: Shape, volume: VolumeZYX, shifts_px: Sequence[float], *,
             series, voxels, lumen, urine, [urine & shape.clear & (inner.depth > _CORE_DEPTH) for _, inner in edges]
         ),
         Sample.of(series, voxels, growth, growth, cores_of(growth, shifts_px)),
-        tuple(unmix_wall(voxels, *pair, patch, resolution, shape.clear) for pair in edges),
+        tuple(unmix_wall(voxels, *pair, patch, resolution, shape.clear, is_opposed=is_opposed) for pair in edges),
         np.bincount(patch[wall], minlength=regions.PATCHES).astype(np.float64),
         np.bincount(patch[wall], voxels[wall], regions.PATCHES).astype(np.float64),
         shape.volume_and_area(),

@@ -6,9 +6,9 @@ from bladderwall.mri.records import Statistics, ValuesT
 from bladderwall.mri.unmixing import Values
 from bladderwall.vocabulary import Flag
 
-_LEAST_PEAK_PERCENT, _LEAST_PEAK_OVER_NOISE = 10.0, 4.0
+_LEAST_PEAK_PERCENT, _LEAST_PEAK_OVER_NOISE = 10.0, 4.5
 """The peak is the highest of many noisy values, and S₀ is noisy too."""
-_LEAST_LEVEL_OVER_NOISE = 3.0
+_LEAST_LEVEL_OVER_NOISE = 3.25
 """The same for the mean of three values in a row, which is less noisy."""
 _FEWEST_FOR_NOISE = 6
 _FALLEN = 0.9
@@ -61,5 +61,13 @@ def summarise(
 
 
 def _noise(values: ValuesT) -> float:
-    """A standard deviation from the second differences, whose median passes over the bends of a true curve."""
-    return float(np.median(np.abs(np.diff(values, 2))) / 0.6745 / 6**0.5) if len(values) >= _FEWEST_FOR_NOISE else 0.0
+    """A standard deviation, as the lesser of two that can each be far too high.
+
+    That from the second differences passes over the sharp bends of a true curve, but doubles if the values zigzag.
+    That about a cubic does the reverse.
+    """
+    if len(values) < _FEWEST_FOR_NOISE:
+        return 0.0
+    times = np.linspace(-1, 1, len(values))
+    about_cubic = np.linalg.norm(values - np.polyval(np.polyfit(times, values, 3), times)) / (len(values) - 4) ** 0.5
+    return float(min(np.median(np.abs(np.diff(values, 2))) / 0.6745 / 6**0.5, about_cubic))

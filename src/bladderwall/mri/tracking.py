@@ -111,7 +111,8 @@ def _track(
     is_small = doubt.areas_px(labels).sum(axis=1).max() * voxel_ml(series) < _SMALL_ML
     if not found and (is_small or unrecognised.any()) and _lies_elsewhere(series, outliner, marks, labels):
         return _doubted(tracking, Flag.BLADDER_ELSEWHERE)
-    return replace(tracking, status="doubtful") if Flag.LOST_TRACKING in tracking.flags else tracking
+    is_lost = Flag.LOST_TRACKING in tracking.flags or Flag.WALL_CHANGES in tracking.flags
+    return replace(tracking, status="doubtful") if is_lost else tracking
 
 
 def _doubted(tracking: Tracking, reason: Flag) -> Tracking:
@@ -147,6 +148,8 @@ def _finished(
         return replace(tracking, confidence=confidence, flags=(), status="no_bladder")
     status = "doubtful" if tracking.status == "no_bladder" else tracking.status
     flags = doubt.flags(tracking.labels, confidence) + tuple(flag for flag in tracking.flags if flag in _OF_THE_START)
+    if tracking.method == "auto" and doubt.wall_changes(tracking.labels):
+        flags += (Flag.WALL_CHANGES,)
     return replace(tracking, confidence=confidence, flags=flags, status=status)
 
 

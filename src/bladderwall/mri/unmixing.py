@@ -3,6 +3,9 @@
 Each voxel is taken as a mixture, in shares that follow from its distance to the two edges. The levels of lumen and
 surroundings are read close by, so what remains is the wall's. A voxel counts by how little an error in either edge
 would change it, and a patch of wall with no such voxels, as where it lies flat in a slice, leans on its neighbours.
+
+Where fat's phase is opposed to water's, the two cancel in a voxel that they share, and draw a black line round the
+wall. The surroundings then enter the mixture with a minus sign, and the picture shows only the mixture's size.
 """
 
 from dataclasses import dataclass, replace
@@ -43,6 +46,10 @@ _STRAY = 0.6
 _NEARBY_PX = 2.0
 _PATCH_SPREAD, _PATCH_OWN_SPREAD, _PATCH_REACH_RAD = 0.25, 0.03, 0.9
 """How the wall's signal is expected to vary: smoothly, and from each patch to the next, as shares of its mean."""
+_BLACK = 0.75
+"""A black line has less than this share of the signal beside it."""
+_T2_URINE = 1.5
+"""Beside urine that is this many times as bright, the wall itself is a dark line."""
 
 _NO_VOXELS = np.zeros(0, np.float32)
 
@@ -87,10 +94,12 @@ class WallSignal:
     patch: NDArray[np.intp]
     signal: Floats
     purity: Floats
+    urine: float
     surroundings: float
+    """With `urine`, the usual level beside the wall."""
 
 
-_UNREAD = WallSignal(np.full(regions.PATCHES, np.nan), np.zeros(0, np.intp), _NO_VOXELS, _NO_VOXELS, np.nan)
+_UNREAD = WallSignal(np.full(regions.PATCHES, np.nan), np.zeros(0, np.intp), _NO_VOXELS, _NO_VOXELS, np.nan, np.nan)
 
 
 def unmix_wall(
@@ -100,6 +109,8 @@ def unmix_wall(
     patch: NDArray[np.intp],
     resolution: Resolution,
     clear: MaskZYX,
+    *,
+    is_opposed: bool,
 ) -> WallSignal:
     """`patch` gives the patch of wall that each voxel lies towards. Only the voxels in `clear` are read."""
     outer, inner = outer_edge.depth, inner_edge.depth
@@ -108,7 +119,7 @@ def unmix_wall(
     if lumen is None or outside is None:
         return _UNREAD
     seen, patch = voxels.take(band), patch.take(band)
-    sides = _Side(inner, lumen, band, resolution), _Side(-outer, outside, band, resolution)
+    sides = _Side(inner, lumen, band, resolution), _Side(-outer, -outside if is_opposed else outside, band, resolution)
     # Only where the wall stands across the slice does the picture show both its level and its edges.
     sharpness = _BLUR_PX / np.maximum(outer_edge.blur_px.take(band), inner_edge.blur_px.take(band))
     upright, flat_error = np.square(np.square(sharpness)), np.asarray(_FLAT_ERROR * (1 - sharpness) ** 2, np.float32)
@@ -117,11 +128,26 @@ def unmix_wall(
         if wall is _UNREAD:
             break
         level = wall.by_patch.astype(np.float32).take(patch)
-        misfit = seen - level - sum(side.share * (side.level - level) for side in sides)
+        mixture = level + sum(side.share * (side.level - level) for side in sides)
+        signed = np.where(mixture < 0, -seen, seen) if is_opposed else seen
         for side in sides:
-            side.slide(misfit, level, patch, upright)
-        wall = _read_wall(seen, sides, patch, flat_error)
+            side.slide(signed - mixture, level, patch, upright)
+        wall = _read_wall(signed, sides, patch, flat_error)
     return wall
+
+
+def has_black_line(voxels: VolumeZYX, outer_edge: Edge, lumen: MaskZYX) -> bool:
+    """Whether fat's phase is opposed: most of the outer edge is darker than what lies on either side of it."""
+    outside_px = outer_edge.distance_px
+    edge = np.flatnonzero((outside_px > -1) & (outside_px < 0) & (outer_edge.blur_px < 1))
+    within, beyond = (_nearby(voxels, (outside_px > low) & (outside_px < low + 2), edge) for low in (-3, 1))
+    if within is None or beyond is None or not (len(edge) and lumen.any()):
+        return False
+    if _middle(voxels[lumen]) > _T2_URINE * _middle(within):
+        return False
+    near = np.where(outside_px > -1.5, voxels, np.float32(np.inf))
+    darkest = np.stack([cv2.erode(plane, np.ones((3, 3), np.uint8)) for plane in near]).take(edge)
+    return bool(np.mean(darkest < _BLACK * np.minimum(within, beyond)) > 0.5)
 
 
 def within_reach(outer_edge: Edge, inner_edge: Edge) -> MaskZYX:
@@ -174,7 +200,7 @@ def _read_wall(seen: Floats, sides: tuple[_Side, _Side], patch: NDArray[np.intp]
     # Noise averages out over a patch. An error in its edges does not.
     variance = 4 / total[read] + (bias[read] / total[read] / 2) ** 2
     by_patch = _smooth_over_wall(level[read] / total[read], variance, read)
-    return WallSignal(by_patch, patch, signal, purity, _middle(outside.level.take(used)))
+    return WallSignal(by_patch, patch, signal, purity, *(abs(_middle(side.level.take(used))) for side in sides))
 
 
 def _middle(values: Floats) -> float:

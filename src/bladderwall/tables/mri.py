@@ -100,10 +100,7 @@ def _summary(study: Study, curve: Curve) -> Row:
     first = study.baseline[0] if Flag.STARTS_UNSTEADY in study.flags else 0
     for name in ("volume_ml", "thickness_mm"):
         row |= {f"first_{name}": _at(getattr(curve, name), first), f"last_{name}": _at(getattr(curve, name), -1)}
-    start = study.baseline[-1]
-    peak = peak_time_point(curve.enhancement_percent, start) if study.is_dynamic else 0
-    if study.is_dynamic and curve.statistics.peak_percent is None:
-        peak = None
+    start, peak = study.baseline[-1], curve.peak_time_point if study.is_dynamic else 0
     row["uncorrected_peak_percent"] = _at(curve.uncorrected_percent, peak_time_point(curve.uncorrected_percent, start))
     return row | {name: _at(getattr(curve, name), peak) for name in _AT_PEAK}
 
