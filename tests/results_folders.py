@@ -81,8 +81,8 @@ def save_picture(path, variant=0):
     return path
 
 
-def save_mri(path, start_path):
-    study = mri_study()
+def save_mri(path, start_path, study=None):
+    study = study or mri_study()
     start = np.zeros(study.labels.shape[1:], np.uint8)
     start[study.start.slice] = study.start.mask
     save_volume(path, study.series.voxels, study.series.affine)

@@ -27,6 +27,7 @@ from bladderwall.pipeline import mri as mri_job
 from bladderwall.results.store import Store
 from bladderwall.scans import SliceOutline
 from bladderwall.simulation.files import save_volume
+from bladderwall.simulation.mri import simulate_study
 
 
 @pytest.fixture
@@ -44,11 +45,13 @@ def wall_curve(out, column):
 
 
 def test_track_writes_curves_pictures_and_masks_on_the_inputs_grid(scans, tmp_path):
-    out, truth = tmp_path / "out", mri_study()
+    out = tmp_path / "out"
+    truth = simulate_study(46, time_points=3, size=64, slices=14, pixel_mm=2.2, slice_mm=7, wall_mm=6.5)  # has a growth
+    save_mri(scans / "a.nii.gz", scans / "start.nii.gz", truth)
     options = "--start", scans / "start.nii.gz", "--times", "0,30,90", "--baseline", "1"
     assert run_command("track", scans, "-o", out, *options) == 0
     assert list(by_file(out)) == ["a.nii.gz"]
-    assert [row["region"] for row in table(out, "studies") if row["region"] != "growth"] == list(REGIONS)
+    assert [row["region"] for row in table(out, "studies")] == [*REGIONS, "growth"]
     assert wall_curve(out, "time_s") == [0, 30, 90]
     assert wall_curve(out, "enhancement_percent")[1] == 0
     assert len(list((out / "overlays").glob("*.png"))) == 4
@@ -57,7 +60,7 @@ def test_track_writes_curves_pictures_and_masks_on_the_inputs_grid(scans, tmp_pa
     mask = nibabel.load(out / "masks" / "a.nii.gz")
     labels = np.asarray(mask.dataobj).T
     assert np.allclose(mask.affine, truth.series.affine, atol=1e-3)
-    assert (labels.shape, set(np.unique(labels)) - {3}) == (truth.labels.shape, {0, 1, 2})
+    assert (labels.shape, set(np.unique(labels))) == (truth.labels.shape, {0, 1, 2, 3})
     assert np.array_equal(labels[0, truth.start.slice] > 0, truth.start.mask)
 
 

@@ -14,6 +14,7 @@ from bladderwall.evaluation.shapes import jaccard
 from bladderwall.mri.records import GROWTH, LUMEN
 from bladderwall.pipeline.drafts import finish_draft
 from bladderwall.refresh import refresh
+from bladderwall.results.sources import open_series
 
 MIDDLE = mri_study().start.slice
 ANN = {"reader": "Ann"}
@@ -58,7 +59,8 @@ def test_touching_up_the_end_of_a_bladder_that_was_found_unaided_keeps_its_middl
     areas = np.count_nonzero(mri_study().labels[0], axis=(1, 2))
     end, widest = int(np.flatnonzero(areas)[0]), areas.argmax()
     study = results.study(bw.draw_slice(results, results.scan(1), [shrunk(true_edge(0, end), 0.7)], slice=end, **ANN))
-    assert jaccard(study.tracking.labels[0, widest] > 0, mri_study().labels[0, widest] > 0) > 0.93
+    unaided = bw.track(open_series(results, results.scan(1))).tracking.labels
+    assert np.array_equal(study.tracking.labels[:, widest] > 0, unaided[:, widest] > 0)
     assert study.tracking.confidence[0, widest] < 1
 
 

@@ -3,7 +3,7 @@ import pytest
 from mri_studies import ball
 
 from bladderwall.mri.growths import drop_stray_growths
-from bladderwall.mri.lumen import mend_lumen
+from bladderwall.mri.lumen import cover_poles, mend_lumen
 from bladderwall.mri.records import GROWTH, LUMEN, WALL
 
 
@@ -49,3 +49,32 @@ def test_a_thick_wall_covers_the_lumen_at_the_poles():
     labels[0, np.flatnonzero(labels[0].any(axis=(1, 2)))[0], 30:34, 30:34] = LUMEN
     mend_lumen(series, labels, ())
     assert np.array_equal(labels, tracking.labels)
+
+
+def test_bright_urine_is_not_turned_into_wall_to_cover_a_pole():
+    series, tracking = ball([200], [900])
+    labels = tracking.labels.copy()
+    labels[0, 24:] = 0
+    cut = labels.copy()
+    mend_lumen(series, labels, ())
+    assert (cut[0, 23] == LUMEN).sum() > 200 and np.array_equal(labels, cut)
+
+
+def test_a_guessed_pole_grows_to_close_the_lumen():
+    _, tracking = ball([200], [200])
+    labels, confidence = tracking.labels.copy(), tracking.confidence
+    labels[0, :5], labels[0, 5, :, :32] = 0, 0
+    guessed = labels.copy()
+    cover_poles(labels, confidence)
+    assert np.array_equal(labels, guessed)
+    confidence[0, 5] = 0.2
+    cover_poles(labels, confidence)
+    assert (labels[0, 5][labels[0, 6] == LUMEN] == WALL).all() and np.array_equal(labels[0, 6:], guessed[0, 6:])
+
+
+@pytest.mark.parametrize(("width_px", "times", "is_kept"), [(4, 3, False), (4, 5, True), (10, 3, True)])
+def test_a_small_growth_must_be_there_nearly_all_the_time(width_px, times, is_kept):
+    series, tracking = ball([200] * 5, [900] * 5)
+    tracking.labels[:times, 14:18, 30:34, 42 : 42 + width_px] = GROWTH
+    drop_stray_growths(series, tracking.labels)
+    assert (GROWTH in tracking.labels) == is_kept

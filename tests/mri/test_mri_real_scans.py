@@ -1,9 +1,11 @@
+import json
+
 import nibabel
 import numpy as np
 
 import bladderwall as bw
 from bladderwall.evaluation.shapes import jaccard
-from bladderwall.mri.records import REGIONS
+from bladderwall.mri.records import LUMEN, REGIONS
 from bladderwall.mri.tracking import track_series
 from bladderwall.reading.files import read
 from bladderwall.reading.start import read_start
@@ -25,3 +27,10 @@ def test_a_real_exams_baseline_is_steady_and_its_wall_enhances(shared_data):
     assert study.status == "ok" and tuple(study.curves) == REGIONS
     assert [name for name, curve in study.curves.items() if "no_enhancement" in curve.flags] == ["lumen"]
     assert np.isfinite(study.enhancement()[1:]).all()
+
+
+def test_a_tall_bladder_is_followed_up_its_narrow_part(shared_data):
+    case = shared_data / "mri" / "t2-train" / "c1-100"
+    labels = bw.track(case / "series.nii.gz", start=case / "start.nii.gz").tracking.labels[0]
+    last = json.loads((case / "case.json").read_text(encoding="utf-8"))["last"]
+    assert abs(np.flatnonzero((labels == LUMEN).any(axis=(1, 2)))[-1] - last) <= 1

@@ -173,3 +173,13 @@ def test_tracking_does_not_run_on_into_an_organ_that_touches_the_pole():
     voxels = simulated.series.voxels[:1, : end + 1]
     twins = replace(simulated.series, voxels=np.concatenate([voxels, voxels[:, ::-1]], axis=1), times_s=None)
     assert not track_series(twins, [simulated.start]).labels[0, end + 2 :].any()
+
+
+def test_tracking_does_not_run_on_into_gas_above_the_dome():
+    simulated = study(protocol="t2", orientation="axial")
+    series, labels = simulated.series, simulated.labels[0]
+    voxels, upwards = series.voxels[:1].copy(), int(np.sign(series.affine[2, 2]))
+    gas = np.arange(simulated.start.slice + 3 * upwards, len(labels) if upwards > 0 else -1, upwards)
+    voxels[0, gas] *= np.where(labels[gas] == LUMEN, np.float32(0.03), 1)
+    found = track_series(replace(series, voxels=voxels, times_s=None), [simulated.start]).labels[0]
+    assert (labels[gas] == LUMEN).any() and not (found[gas] == LUMEN).any()

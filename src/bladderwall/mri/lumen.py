@@ -13,6 +13,12 @@ from bladderwall.scans import LabelsTZYX, Series
 
 _AIR = 0.3
 """As a share of the wall's usual level."""
+_BRIGHT = 1.5
+"""Urine with this many times the wall's level cannot be taken for it."""
+_SPECK_MM2 = 150.0
+"""Less that is bright on a slice is as likely to be the urethra, or fat on the dome."""
+_GUESS = 0.4
+"""A slice with less confidence shows no edge."""
 _NARROWEST_AIR_MM = 6.0
 _LARGEST_ISLAND_ML = 2.0
 
@@ -25,11 +31,20 @@ def mend_lumen(series: Series, labels: LabelsTZYX, kept: Collection[int]) -> Non
     for voxels, volume in zip(series.voxels[box], labels[box], strict=True):
         if (volume == WALL).any():
             volume[_air(series, voxels, volume) & free] = LUMEN
-            volume[_uncovered(series, volume) & free] = WALL
+            volume[_uncovered(series, volume) & ~_plainly_urine(series, voxels, volume) & free] = WALL
             between = (volume[:-2] == LUMEN) & (volume[1:-1] == WALL) & (volume[2:] == LUMEN)
             volume[1:-1][between & free[1:-1]] = LUMEN
             if len(volume) > 2:
                 volume[_islands(series, volume) & free] = LUMEN
+
+
+def cover_poles(labels: LabelsTZYX, confidence: NDArray[np.float32]) -> None:
+    """Where the wall lies flat in an end slice, its outline can be a guess. It must at least close the lumen."""
+    for time, index in np.argwhere(confidence < _GUESS).tolist():
+        volume = labels[time]
+        beside = [volume[at] for at in (index - 1, index + 1) if 0 <= at < len(volume) and volume[at].any()]
+        if len(beside) == 1 and 0 < index < len(volume) - 1:
+            volume[index][(volume[index] == 0) & masks.filled((volume[index] > 0) | (beside[0] == LUMEN))] = WALL
 
 
 def _uncovered(series: Series, volume: NDArray[np.uint8]) -> NDArray[np.bool_]:
@@ -39,6 +54,15 @@ def _uncovered(series: Series, volume: NDArray[np.uint8]) -> NDArray[np.bool_]:
         bare[1:] = volume[:-1] == 0
         bare[:-1] |= volume[1:] == 0
     return np.asarray(bare & (volume == LUMEN))
+
+
+def _plainly_urine(series: Series, voxels: NDArray[np.float32], volume: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    """The voxels that are nearer the level of bright urine than that of the wall. Dark urine is never plain."""
+    if not (volume == LUMEN).any():
+        return np.zeros(volume.shape, bool)
+    urine, wall = (np.median(voxels[volume == label]) for label in (LUMEN, WALL))
+    areas_mm2 = (volume == LUMEN).sum(axis=(1, 2), keepdims=True) * series.scale.x_mm * series.scale.y_mm
+    return np.asarray((voxels > (urine + wall) / 2) & (urine > _BRIGHT * wall) & (areas_mm2 > _SPECK_MM2))
 
 
 def _air(series: Series, voxels: NDArray[np.float32], volume: NDArray[np.uint8]) -> NDArray[np.bool_]:

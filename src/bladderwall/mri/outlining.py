@@ -22,6 +22,8 @@ _BENEFIT_OF_DOUBT = 0.6
 """Log odds for each millimetre of doubt, on a lone slice, where a vague edge lags behind a bladder that fills."""
 _DOUBT_MM = 1.5
 """A slice whose edge is uncertain by this much on average has a confidence of one half."""
+_SHARP_PX, _MOST_SMOOTHING_PX = 1.5, 4.0
+"""In the window's pixels. An edge with less doubt than the first is not smoothed."""
 _VIEWS = (np.s_[...], np.s_[..., ::-1], np.s_[..., ::-1, :], np.s_[..., ::-1, ::-1])
 _LOOKS = 160
 """About how many views a study is worth. A small one is seen mirrored too, which evens out the network's errors."""
@@ -93,7 +95,12 @@ class NetworkOutliner:
         window = Window.about(near, self.scale, width_mm=width_mm, turn=self.turn)
         log_odds, step_mm = self.log_odds(window, context), window.shrink * self._pixel_mm
         # Near a pole any edge is vague but little is at stake, so doubt is spread round the whole bladder's girth.
-        doubt_mm = float((1 / (1 + np.exp(np.abs(log_odds[0]).clip(0, 30)))).sum() * step_mm / (2 * SIDE_PX))
+        doubts_px = (1 / (1 + np.exp(np.abs(log_odds[:2]).clip(0, 30)))).sum(axis=(1, 2)) / (2 * SIDE_PX)
+        doubt_mm = float(doubts_px[0] * step_mm)
+        # An edge can have no finer detail than the doubt about it. Any more is noise, and would make it ragged.
+        for odds, doubt_px in zip(log_odds[:2], doubts_px.tolist(), strict=True):
+            if doubt_px > _SHARP_PX:
+                odds[:] = cv2.GaussianBlur(odds, (0, 0), min(doubt_px, _MOST_SMOOTHING_PX))
         benefit = _BENEFIT_OF_DOUBT * min(doubt_mm, 1.5) * context.alone
         log_odds[0] += np.hypot(*np.gradient(log_odds[0])) * (_HABIT_SHARE * self.habit_mm / step_mm) + benefit
         log_odds[1] += benefit / 2

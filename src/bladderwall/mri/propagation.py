@@ -28,9 +28,15 @@ _ALIKE, _UNRELATED = 0.75, 0.12
 
 _NEARLY_CLOSED = 0.4
 """As a share of the widest slice's area."""
+_LONG_NECK, _CLEAR = 1.2, 0.85
+"""The narrow part of a tall bladder may widen by this much from slice to slice, if its edge has this confidence."""
 _LAST_CAP = 0.5
 """In slices: the height of the urine that a sphere would still have beyond the last slice with any."""
 _LEAST_URINE_MM2 = 25.0
+_UPWARDS = 0.8
+"""The least cosine between a step across the slices and the way to the head."""
+_BLACK = 0.2
+"""As a share of the urine's level on the widest slice."""
 _SETTLED = 0.1
 """A correction has stopped spreading where it changes less than this share of an outline's area."""
 _MOST_SLICES_RETRACKED = 48
@@ -209,9 +215,8 @@ class Propagation:
         if self._marks.rules_out(time, index):
             return nothing
         section = self._outliner.outline(self._context(time, index, earlier, before), self._width_mm(time, earlier))
-        if before is not None and self._reopens(time, index, before, section.whole):
-            return nothing
-        if before is not None and self._overruns(time, index, before, section):
+        ends = self._reopens, self._overruns, self._turns_black
+        if before is not None and any(has_ended(time, index, before, section) for has_ended in ends):
             return nothing
         return self._guided(time, index, section)
 
@@ -225,11 +230,13 @@ class Propagation:
                 section = replace(section, lumen=guide.inner.bend(section.lumen, share))
         return section
 
-    def _reopens(self, time: int, index: int, before: int, whole: MaskHW) -> bool:
+    def _reopens(self, time: int, index: int, before: int, section: Section) -> bool:
         """A bladder that has nearly closed does not widen again: that is the next organ, touching its pole."""
         areas = self._areas[time]
         behind = areas[:index] if before < index else areas[index + 1 :]
-        return bool(areas[before] < _NEARLY_CLOSED * behind.max() and np.count_nonzero(whole) > areas[before])
+        is_narrow = areas[before] < _NEARLY_CLOSED * behind.max()
+        growth = _LONG_NECK if section.confidence > _CLEAR else 1
+        return bool(is_narrow and np.count_nonzero(section.whole) > growth * areas[before])
 
     def _overruns(self, time: int, index: int, before: int, section: Section) -> bool:
         """Urine beyond where a round bladder would have closed is the urethra, or fat that shares the dome's voxels."""
@@ -241,6 +248,14 @@ class Propagation:
         cap_mm = np.isin(inside, (LUMEN, GROWTH)).sum() * pixel_mm2 / (2 * np.sqrt(np.pi * widest_mm2))
         has_urine = section.lumen.sum() * pixel_mm2 > _LEAST_URINE_MM2
         return bool(has_urine and cap_mm < _LAST_CAP * self._series.slice_step_mm)
+
+    def _turns_black(self, time: int, index: int, before: int, section: Section) -> bool:
+        """A black lumen above the urine is gas in the bowel, or metal. The bladder's own air lies at its front."""
+        voxels, widest = self._series.voxels[time], int(self._areas[time].argmax())
+        rise_mm, urine = self._series.affine[2, 2] * (index - before), self._labels[time, widest] == LUMEN
+        if rise_mm < _UPWARDS * self._series.slice_step_mm or not (section.lumen.any() and urine.any()):
+            return False
+        return bool(np.median(voxels[index][section.lumen]) < _BLACK * np.median(voxels[widest][urine]))
 
     def _store(self, time: int, index: int, section: Section) -> None:
         self._labels[time, index] = section.labels

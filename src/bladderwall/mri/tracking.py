@@ -10,7 +10,7 @@ from bladderwall.errors import ScanError
 from bladderwall.methods import Method
 from bladderwall.mri import doubt, finding, masks, paper
 from bladderwall.mri.growths import drop_stray_growths, paint_growths
-from bladderwall.mri.lumen import mend_lumen
+from bladderwall.mri.lumen import cover_poles, mend_lumen
 from bladderwall.mri.marks import Marks, check_outline, standing
 from bladderwall.mri.outlining import NetworkOutliner
 from bladderwall.mri.propagation import Propagation
@@ -97,9 +97,12 @@ def _track(
     seed = found.outline if found else None
     if marks.outer and isinstance(outliner, NetworkOutliner):
         seed = finding.middle_beyond(series, outliner, marks)
+        # At an end any edge is vague, so an outline there shows no habit that the rest should follow.
+        outliner = replace(outliner, habit_mm=0) if seed else outliner
     Propagation(series, outliner, marks, labels, confidence).track(progress, seed)
     if isinstance(outliner, NetworkOutliner):
         slices, step_mm = range(series.voxels.shape[1]), series.slice_step_mm
+        cover_poles(labels, confidence)
         mend_lumen(series, labels, {at for at in slices for _, by in marks.inner if weight(0, (at - by) * step_mm)})
     drop_stray_growths(series, labels)
     unrecognised = _unrecognised(series, outliner, labels)
