@@ -1,4 +1,4 @@
-"""Tracking and enhancement on simulated filling studies that training never saw."""
+"""Tracking and enhancement on simulated studies that neither training nor the choice of thresholds saw."""
 
 import argparse
 from collections import defaultdict
@@ -11,34 +11,52 @@ from bladderwall.evaluation.shapes import jaccard
 ORIENTATIONS = ("coronal", "axial", "sagittal")
 
 
-def scores(seed):
-    """Whether the wall is flagged as unresolved, and the figures. An error is NaN where no value was given."""
+def scores(seed, protocol):
+    """The figures of one study, every other one with no outline. An error is NaN where no value counts."""
+    permeable = protocol == "intravenous" or seed % 4 < 2
     simulated = bw.simulate_study(
-        seed, orientation=ORIENTATIONS[seed % 3], permeable=seed % 2 == 0, time_points=3, size=96, slices=26
+        seed,
+        protocol=protocol,
+        orientation=ORIENTATIONS[seed % 3],
+        permeable=permeable,
+        time_points=3,
+        size=96,
+        slices=26,
     )
-    study, truth = bw.track(simulated.series, start=simulated.start), simulated.enhancement_percent
+    study, truth = (
+        bw.track(simulated.series, start=None if seed % 2 else simulated.start),
+        simulated.enhancement_percent,
+    )
+    if study.status != "ok":
+        return {}
     halves = [study.enhancement(half) - truth[half] for half in ("anterior", "posterior")]
-    return bw.Flag.WALL_UNRESOLVED in study.flags, {
+    return {
         "3D Jaccard": jaccard(study.tracking.labels > 0, simulated.labels > 0),
         "error in the lumen's volume": np.abs(study.curve("lumen").volume_ml / simulated.lumen_ml - 1).mean(),
-        "worst wall error, points": np.abs(study.enhancement() - truth["wall"]).max(),
-        "the same, uncorrected": np.abs(study.curve("wall").uncorrected_percent - truth["wall"]).max(),
-        "worst front or back error, points": np.abs(halves).max(),
+        "worst wall error, points": worst(study.enhancement() - truth["wall"]),
+        "the same, uncorrected": worst(study.curve("wall").uncorrected_percent - truth["wall"]),
+        "worst front or back error, points": worst(np.array(halves)),
     }
+
+
+def worst(errors):
+    """Of the values that were given after the baseline."""
+    return np.fmax.reduce(np.abs(errors[..., 1:]), axis=None)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=24)
-    groups = defaultdict(list)
-    for is_flagged, figures in map(scores, range(1000, 1000 + parser.parse_args().studies)):
-        groups["flagged wall_unresolved" if is_flagged else "with a resolved wall"].append(figures)
-    for title, studies in groups.items():
-        print(f"{len(studies)} studies {title}")
-        for name in studies[0]:
-            given = [each[name] for each in studies if np.isfinite(each[name])]
+    parser.add_argument("--studies", type=int, default=40, help="of each protocol")
+    count = parser.parse_args().studies
+    for protocol in ("filling", "intravenous"):
+        figures = defaultdict(list)
+        for seed in range(1000, 1000 + count):
+            for name, value in scores(seed, protocol).items():
+                figures[name] += [value] if np.isfinite(value) else []
+        print(f"{count} studies, {protocol}")
+        for name, given in figures.items():
             spread = f"median {np.median(given):.3f}, {min(given):.3f} to {max(given):.3f}; " if given else ""
-            print(f"  {name}: {spread}empty in {len(studies) - len(given)}")
+            print(f"  {name}: {spread}given in {len(given)}")
 
 
 if __name__ == "__main__":
