@@ -50,7 +50,7 @@ def main():
     count = parser.parse_args().studies
     for protocol in ("filling", "intravenous"):
         figures = defaultdict(list)
-        for seed in range(1000, 1000 + count):
+        for seed in range(5000, 5000 + count):
             for name, value in scores(seed, protocol).items():
                 figures[name] += [value] if np.isfinite(value) else []
         print(f"{count} studies, {protocol}")

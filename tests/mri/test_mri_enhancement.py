@@ -87,11 +87,17 @@ def test_a_wall_under_two_and_a_half_pixels_has_a_corrected_value_only_beside_da
     assert measured.enhancement("lumen")[2] == pytest.approx(700)
 
 
-@pytest.mark.parametrize(("wall_mm", "urine"), [(2.2, 150), (2.9, 300)], ids=["two pixels", "no inner edge"])
+@pytest.mark.parametrize(("wall_mm", "urine"), [(2.2, 150), (3.4, 260)], ids=["two pixels", "a faint inner edge"])
 def test_a_wall_that_cannot_be_read_at_the_baseline_has_no_corrected_value(wall_mm, urine):
     measured = measure_enhancement(*ball([300, 600], [urine] * 2, wall_mm=wall_mm))
     assert "wall_unresolved" in measured.flags and np.isnan(measured.enhancement()).all()
     assert measured.curve("wall").uncorrected_percent[1] == pytest.approx(100)
+
+
+def test_a_thick_wall_is_measured_only_if_its_inner_edge_shows_at_some_time():
+    never, later = (measure_enhancement(*ball([300, level], [280, 280])) for level in (330, 600))
+    assert never.flags == ("wall_unresolved",) and np.isnan(never.enhancement()).all()
+    assert later.flags == () and later.enhancement()[1] == pytest.approx(100, abs=2)
 
 
 @pytest.mark.parametrize("aided", [True, False])

@@ -24,6 +24,8 @@ _LEAST_WALL_PX = 2.5
 """A thinner wall has no voxel that is free of its neighbours. It can be read only beside dark urine."""
 _DARK_URINE = 0.8
 """As a share of the wall's signal. Brighter urine spills into a thin wall, or hides where it ends."""
+_FAINT_STEP, _LEAST_FAINT_WALL_PX = 0.25, 3.0
+"""A faint inner edge, as a share of the wall's signal, and how thick a wall must be to be read in spite of one."""
 _MOST_LEVEL_CHANGE = 0.25
 """A wall whose signal changes by a greater share, as its outlines move two voxels, shows no level of its own."""
 
@@ -97,7 +99,14 @@ class Course:
         has_no_level = np.abs(wall.signals[:, 1] - wall.signals[:, 2]) > _MOST_LEVEL_CHANGE * wall.signal
         is_lost = has_no_level | (self._thickness_px < FINEST_WALL_PX)
         is_thin, is_pale, is_lost = (each | each[first].any() for each in (is_thin, is_pale, is_lost))
-        return np.asarray((is_lost | (is_thin & is_pale)) & np.isfinite(wall.signal))
+        return np.asarray((is_lost | (is_thin & is_pale) | self._lacks_inner_edge(first)) & np.isfinite(wall.signal))
+
+    def _lacks_inner_edge(self, baseline: list[int]) -> bool:
+        """An outline may be half urine if its edge is faint at the baseline, and it is thin or stays faint."""
+        step = self._over_time(lambda each: each.inner_step) / self.regions["wall"].signal
+        is_thin = self._thickness_px[baseline].mean() < _LEAST_FAINT_WALL_PX
+        stays_faint = np.all(step[np.isfinite(step)] < _FAINT_STEP)
+        return bool(step[baseline].mean() < _FAINT_STEP and (is_thin or stays_faint))
 
     def patch_signals(self) -> Values:
         """(time points, patches). NaN where a patch has no wall."""

@@ -52,6 +52,8 @@ class Signals:
     wall_signal_sum: Values
     volume_and_area: tuple[Values, Values]
     halves_outside: set[str]
+    inner_step: float
+    """How much the signal changes across the inner edge, or NaN."""
 
 
 def mean_of(values: Values | VolumeZYX) -> float:
@@ -81,7 +83,16 @@ def read_signals(
         np.bincount(patch[wall], voxels[wall], regions.PATCHES).astype(np.float64),
         shape.volume_and_area(),
         shape.halves_outside(),
+        _inner_step(shape, voxels),
     )
+
+
+def _inner_step(shape: Shape, voxels: VolumeZYX) -> float:
+    """From the second layer of urine to the first of wall, where the edge stands across the slices."""
+    upright = shape.clear & (np.maximum(shape.inner.blur_px, shape.outer.blur_px) < 1)
+    layers, signals = np.floor(shape.inner.distance_px[upright]), voxels[upright]
+    urine, wall = signals[layers == -2], signals[layers == 0]
+    return float(abs(np.median(wall) - np.median(urine))) if len(urine) and len(wall) else np.nan
 
 
 def read_drawn(series: Series, volume: VolumeZYX, mask: MaskZYX, shifts_px: Sequence[float]) -> Sample:
