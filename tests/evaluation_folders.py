@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from results_folders import run_command, table
 
+from bladderwall.labels import Labels
 from bladderwall.methods import Provenance
 from bladderwall.reading.inputs import find_inputs
 from bladderwall.results.encoding import pack_frame
@@ -14,7 +15,6 @@ from bladderwall.results.store import Store
 from bladderwall.scale import Scale
 from bladderwall.scans import Box, Region
 from bladderwall.ultrasound.records import Caliper, FrameMeasurement, Wall
-from bladderwall.vocabulary import Labels
 
 HEIGHT, WIDTH, SCALE = 80, 100, Scale(0.5, 0.25)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from bladderwall.contours.outlines import area_px
+from bladderwall.labels import Labels
 from bladderwall.methods import Provenance
 from bladderwall.pipeline.ultrasound import clip_outcome
 from bladderwall.results.encoding import pack_frame
@@ -14,7 +15,6 @@ from bladderwall.scale import Scale
 from bladderwall.scans import Box, Region
 from bladderwall.ultrasound.records import Caliper, FrameMeasurement, Wall
 from bladderwall.ultrasound.timeseries import tally_regions
-from bladderwall.vocabulary import Labels
 
 SCALE = Scale(0.5, 0.5)
 

@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     )
     from bladderwall.evaluation.writing import evaluate
     from bladderwall.exports import export
+    from bladderwall.labels import Labels
     from bladderwall.live.result import LiveResult
     from bladderwall.live.session import Live
     from bladderwall.mri.records import RegionOutline, Study
@@ -66,7 +67,7 @@ if TYPE_CHECKING:
     from bladderwall.ultrasound.records import FrameMeasurement
     from bladderwall.ultrasound.timeseries import ClipSummary, summarise
     from bladderwall.ultrasound.volume import Formula, Volume
-    from bladderwall.vocabulary import Flag, Labels
+    from bladderwall.vocabulary import Flag
 
 __all__ = [
     "BladderwallError",
@@ -180,6 +181,7 @@ _MODULES = {
     ),
     "evaluation.writing": ("evaluate",),
     "exports": ("export",),
+    "labels": ("Labels",),
     "live.result": ("LiveResult",),
     "live.session": ("Live",),
     "mri.records": ("RegionOutline", "Study"),
@@ -201,7 +203,7 @@ _MODULES = {
     "ultrasound.records": ("FrameMeasurement",),
     "ultrasound.timeseries": ("ClipSummary", "summarise"),
     "ultrasound.volume": ("Formula", "Volume"),
-    "vocabulary": ("Flag", "Labels"),
+    "vocabulary": ("Flag",),
 }
 
 

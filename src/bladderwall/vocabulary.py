@@ -1,14 +1,10 @@
-"""The words that every part shares, each declared once: statuses, flags, causes of failure, actions and labels.
+"""The words that every part shares, each declared once: statuses, flags, causes of failure and actions.
 
 The tables, the report, the pages and the manual all take their wording from here.
 """
 
-import re
-import unicodedata
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Iterable
 from enum import StrEnum
-from functools import lru_cache
 from typing import Literal, Self, TypeAlias
 
 Kind: TypeAlias = Literal["ultrasound", "mri"]
@@ -388,36 +384,3 @@ class Action(StrEnum):
 
 CLEARING_ACTIONS = frozenset({Action.NO_BLADDER, Action.LEAVE_OUT, Action.OUTLINE_AND_WALL})
 """These do away with what a person had placed on a frame before."""
-
-
-@dataclass(frozen=True)
-class Labels:
-    """Whose scan it is, and of what. An empty text means not known.
-
-    Example:
-        >>> bw.Labels(subject="P07", stage="full")
-    """
-
-    subject: str = ""
-    visit: str = ""
-    group: str = ""
-    view: str = ""
-    stage: str = ""
-    filling_ml: float | None = None
-    extra: Mapping[str, str] = field(default_factory=dict)
-    """The manifest's other columns."""
-
-
-LABELS = tuple(each.name for each in fields(Labels) if each.name != "extra")
-
-
-def reader_key(name: str) -> str:
-    """What two spellings of one reader's name share: all but letter case, width, spacing and a final full stop."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
-
-
-@lru_cache(maxsize=8192)
-def subject_key(name: str) -> str:
-    """The same for `P 1` and `p1`. A space between letters or between digits counts, or Ann A would be Anna."""
-    words = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-    return re.sub(r"(?<=\d) (?!\d)|(?<!\d) (?=\d)|(?<=[\W_]) | (?=[\W_])", "", words)

@@ -12,13 +12,13 @@ from hypothesis import strategies as st
 
 from bladderwall.cohort.manifest import read_manifest
 from bladderwall.errors import UsageError
+from bladderwall.labels import Labels
 from bladderwall.reading import tables
 from bladderwall.reading.inputs import Input
 from bladderwall.reading.tables import read_table
 from bladderwall.reading.times import parse_times
 from bladderwall.scale import PixelSize, Scale
 from bladderwall.scans import Clip
-from bladderwall.vocabulary import Labels
 
 CLEAN = "file,mm_per_pixel,subject,view,stage,filling_ml,Site\na.png,0.25,007,sagittal,full,250.5,Genève\nb.png,,,,,,\n"
 ROWS = [

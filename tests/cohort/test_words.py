@@ -9,7 +9,7 @@ from bladderwall.cohort.labels import loose_key
 from bladderwall.cohort.stages import Stage
 from bladderwall.cohort.suggestions import names_nobody, suggest
 from bladderwall.cohort.visits import schedule, visit_key
-from bladderwall.vocabulary import subject_key
+from bladderwall.labels import subject_key
 
 
 @pytest.mark.parametrize(

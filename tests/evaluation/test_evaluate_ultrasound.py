@@ -9,11 +9,11 @@ from evaluation_folders import box_outline, make_folder, measured, numbers, rows
 
 from bladderwall.corrections.history import accept
 from bladderwall.corrections.ultrasound import correct_calipers, correct_outline
+from bladderwall.labels import Labels
 from bladderwall.methods import Provenance
 from bladderwall.models import ROLE_KEY, SUBJECTS_KEY, Network, fingerprint, shipped
 from bladderwall.results.records import Edit, Reading
 from bladderwall.results.store import Store
-from bladderwall.vocabulary import Labels
 
 WALLS_MM = {"a.png": 2.0, "b.png": 3.0, "c.png": 4.0, "d.png": 5.0, "e.png": 6.0, "f.png": None}
 

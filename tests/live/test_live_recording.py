@@ -16,6 +16,7 @@ from waiting import eventually
 from bladderwall.corrections.history import accept
 from bladderwall.corrections.ultrasound import set_scale
 from bladderwall.errors import ResultsError
+from bladderwall.labels import Labels
 from bladderwall.live import recording
 from bladderwall.live.session import Live
 from bladderwall.reading.files import frame_at, read
@@ -27,7 +28,6 @@ from bladderwall.results.store import Store
 from bladderwall.scale import Scale
 from bladderwall.scans import Clip
 from bladderwall.simulation.files import save_ultrasound
-from bladderwall.vocabulary import Labels
 
 
 def test_each_stretch_becomes_a_scan_that_can_be_reviewed_and_reported(server, tmp_path):

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from bladderwall.errors import ResultsError
+from bladderwall.labels import Labels
 from bladderwall.results.encoding import from_json, pack_frame, to_json, unpack_frame
 from bladderwall.results.records import Edit, ScaleChoice
 from bladderwall.scale import Scale
 from bladderwall.tables.spreadsheet import as_text
 from bladderwall.ultrasound.records import Caliper, FrameMeasurement, Wall
-from bladderwall.vocabulary import Labels
 
 number = st.floats(0, 1e6)
 maybe = st.none() | number

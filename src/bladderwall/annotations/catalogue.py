@@ -11,12 +11,12 @@ import numpy as np
 from bladderwall.annotations.raters import Item
 from bladderwall.cohort.manifest import LooseNames
 from bladderwall.errors import UsageError
+from bladderwall.labels import subject_key
 from bladderwall.methods import Provenance
 from bladderwall.models import Network, fingerprint, shipped
 from bladderwall.results.records import Scan
 from bladderwall.results.sources import as_input
 from bladderwall.results.store import Store
-from bladderwall.vocabulary import subject_key
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from pathlib import Path
 from bladderwall.annotations.catalogue import Catalogue
 from bladderwall.annotations.raters import MRI_QUANTITIES, QUANTITIES, Item, Rater
 from bladderwall.errors import UsageError
+from bladderwall.labels import reader_key
 from bladderwall.reading.tables import InputRow, read_table
 from bladderwall.results.records import Scan
-from bladderwall.vocabulary import reader_key
 
 _READER = ("reader", "observer", "rater")
 _FRAME = ("frame", "time_point")

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from bladderwall.labels import LABELS
 from bladderwall.results.records import Given, Scan
-from bladderwall.vocabulary import LABELS
 
 
 class Changes:

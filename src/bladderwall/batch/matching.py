@@ -6,10 +6,10 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
+from bladderwall.labels import subject_key
 from bladderwall.reading.inputs import Input
 from bladderwall.results.records import Scan, Source
 from bladderwall.results.sources import content_hash, describe, pixels_hash, stamp
-from bladderwall.vocabulary import subject_key
 
 
 class Matcher:

@@ -15,6 +15,7 @@ from bladderwall.batch.studies import check_one_study, with_study_settings
 from bladderwall.batch.workers import TIMEOUT_S
 from bladderwall.cohort.manifest import Manifest, ManifestRow, read_manifest
 from bladderwall.errors import ScanError, UsageError
+from bladderwall.labels import Labels
 from bladderwall.methods import Method, MethodName, ModelPaths
 from bladderwall.notebook import brief
 from bladderwall.pipeline.job import SALT
@@ -31,7 +32,7 @@ from bladderwall.ultrasound.ruler import Confirmation
 from bladderwall.ultrasound.volume import Formula
 from bladderwall.urodynamics.joining import keep_trace
 from bladderwall.urodynamics.trace import Trace, read_trace
-from bladderwall.vocabulary import Kind, Labels, Notify
+from bladderwall.vocabulary import Kind, Notify
 
 DEMO_SETTING = "demo"
 _PATHS, _STARTS, _OCCASIONS = "paths", "starts", "occasions"

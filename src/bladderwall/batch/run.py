@@ -16,6 +16,7 @@ from bladderwall.batch.workers import Restart, Runner, Workers
 from bladderwall.cohort.model import Cohort, occasion
 from bladderwall.cohort.sorting import sorted_by_exam
 from bladderwall.errors import ScanError, UsageError
+from bladderwall.labels import Labels, subject_key
 from bladderwall.methods import Method
 from bladderwall.pipeline.drafts import finished_if_possible
 from bladderwall.pipeline.job import Finished, Job, Update, remember_method, remembered_method, settings_hash
@@ -27,7 +28,7 @@ from bladderwall.results.records import Given, Outcome, Scan
 from bladderwall.results.sources import locate
 from bladderwall.results.store import Store
 from bladderwall.ultrasound.ruler import Confirmation
-from bladderwall.vocabulary import Kind, Labels, Notify, Progress, Status, subject_key
+from bladderwall.vocabulary import Kind, Notify, Progress, Status
 
 _KINDS: tuple[Kind, ...] = ("ultrasound", "mri")
 _ELSEWHERE = {"mri": "it is MRI: use `bladderwall track`", "ultrasound": "it is ultrasound: use `bladderwall measure`"}

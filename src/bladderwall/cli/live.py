@@ -52,10 +52,10 @@ def live_command(
     port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="The page's port; 0 is any free one.")] = 0,
 ) -> None:
     """Measure a running scanner, and write a JSON line for each frame. Ctrl+C stops it."""
+    from bladderwall.labels import Labels
     from bladderwall.live.session import Live
     from bladderwall.review.live import Board
     from bladderwall.review.serving import open_in_browser, serving
-    from bladderwall.vocabulary import Labels
 
     session = Live(
         source,

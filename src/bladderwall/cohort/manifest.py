@@ -11,12 +11,12 @@ from pathlib import Path, PurePosixPath
 from bladderwall.acquisition import Acquisition
 from bladderwall.cohort.labels import Stated, loose_key, stated_labels
 from bladderwall.errors import UsageError
+from bladderwall.labels import LABELS, Labels, subject_key
 from bladderwall.reading.inputs import Input, volume_name
 from bladderwall.reading.storage import exists
 from bladderwall.reading.tables import InputRow, read_table
 from bladderwall.reading.times import as_time_points, parse_times
 from bladderwall.scale import PixelSize
-from bladderwall.vocabulary import LABELS, Labels, subject_key
 
 _OF_SEQUENCE = ("tr_s", "flip_deg", "field_t", "relaxivity")
 COLUMNS = (

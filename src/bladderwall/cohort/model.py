@@ -10,10 +10,11 @@ from bladderwall.cohort.harmless import SETTING, coded
 from bladderwall.cohort.labels import loose_key
 from bladderwall.cohort.stages import WORDS, Stage
 from bladderwall.cohort.visits import Visit, schedule, visit_key
+from bladderwall.labels import Labels, subject_key
 from bladderwall.reading.ordering import natural_key
 from bladderwall.results.records import Scan
 from bladderwall.results.store import Store
-from bladderwall.vocabulary import Flag, Labels, subject_key
+from bladderwall.vocabulary import Flag
 
 _NAMED, _MOST_VISITS = 3, 12
 

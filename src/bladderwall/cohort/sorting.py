@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 
+from bladderwall.labels import subject_key
 from bladderwall.results.records import Scan
-from bladderwall.vocabulary import subject_key
 
 
 def sorted_by_exam(scans: Sequence[Scan], new: Sequence[Scan], taken: Sequence[str]) -> Iterator[Scan]:

@@ -9,11 +9,12 @@ from bladderwall.cohort.model import labels_in_study
 from bladderwall.corrections.remeasuring import measured_again
 from bladderwall.errors import UsageError
 from bladderwall.figures.pictures import follow_edit, with_overlay
+from bladderwall.labels import LABELS, Labels
 from bladderwall.pipeline.drafts import finish_draft
 from bladderwall.reading.tables import InputRow
 from bladderwall.results.records import Edit, Scan
 from bladderwall.results.store import Store
-from bladderwall.vocabulary import LABELS, Action, Labels
+from bladderwall.vocabulary import Action
 
 
 def set_labels(results: Store, scan: Scan, labels: Mapping[str, str | float | None] | Labels, *, reader: str) -> Scan:

@@ -7,10 +7,11 @@ from typing import Literal, TypeAlias
 
 from bladderwall.corrections.history import redo, undo
 from bladderwall.errors import QuestionError, UsageError
+from bladderwall.labels import reader_key
 from bladderwall.results.records import Edit, Reading, Scan
 from bladderwall.results.steps import Entry
 from bladderwall.results.store import Store
-from bladderwall.vocabulary import Action, Progress, reader_key
+from bladderwall.vocabulary import Action, Progress
 
 Way: TypeAlias = Literal["undo", "redo"]
 

@@ -16,9 +16,10 @@ from bladderwall.annotations.tables import table_readers
 from bladderwall.errors import UsageError
 from bladderwall.evaluation import accounting, measurements, shapes
 from bladderwall.evaluation.statistics import FEWEST_SUBJECTS
+from bladderwall.labels import reader_key
 from bladderwall.reading.inputs import Paths, as_paths
 from bladderwall.tables.spreadsheet import Row
-from bladderwall.vocabulary import Progress, reader_key
+from bladderwall.vocabulary import Progress
 
 MaskFolders: TypeAlias = Paths | Mapping[str, Paths]
 

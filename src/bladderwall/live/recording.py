@@ -12,6 +12,7 @@ from pathlib import Path
 import cv2
 
 from bladderwall.errors import ResultsError
+from bladderwall.labels import Labels
 from bladderwall.live.result import LiveResult
 from bladderwall.methods import Provenance
 from bladderwall.pipeline.ultrasound import clip_outcome
@@ -26,7 +27,6 @@ from bladderwall.results.store import Store
 from bladderwall.scans import GreyHW
 from bladderwall.ultrasound.privacy import echoes_only
 from bladderwall.ultrasound.timeseries import Tally
-from bladderwall.vocabulary import Labels
 
 SAVE_EVERY_S = 1.0
 _MOST_WAITING = 300

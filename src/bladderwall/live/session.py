@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from bladderwall.errors import UsageError
+from bladderwall.labels import Labels
 from bladderwall.live.feed import Arrival, Feed
 from bladderwall.live.result import LiveResult, Stretch
 from bladderwall.live.scaling import Scaler
@@ -22,7 +23,7 @@ from bladderwall.ultrasound.depth import Setting
 from bladderwall.ultrasound.measuring import Measurer
 from bladderwall.ultrasound.records import FrameMeasurement
 from bladderwall.ultrasound.screen import find_screen
-from bladderwall.vocabulary import Flag, Labels, Notify
+from bladderwall.vocabulary import Flag, Notify
 
 if TYPE_CHECKING:
     from bladderwall.live.recording import Recorder

@@ -8,6 +8,7 @@ from typing import Self, assert_never
 
 from bladderwall.errors import ScanError
 from bladderwall.figures.pictures import save_pictures
+from bladderwall.labels import Labels
 from bladderwall.methods import Method
 from bladderwall.reading.inputs import Input
 from bladderwall.reading.storage import exists, size_of
@@ -17,7 +18,7 @@ from bladderwall.results.records import Given, Outcome, ScaleChoice, Scan
 from bladderwall.results.sources import as_input, found_again, given_now
 from bladderwall.results.store import Store
 from bladderwall.scans import SliceOutline
-from bladderwall.vocabulary import Kind, Labels
+from bladderwall.vocabulary import Kind
 
 SALT = "salt"
 _QUICK_BYTES = 4_000_000

@@ -14,6 +14,7 @@ from bladderwall.cohort.harmless import coded
 from bladderwall.cohort.labels import loose_key
 from bladderwall.cohort.model import Cohort
 from bladderwall.errors import ResultsError, UsageError
+from bladderwall.labels import reader_key
 from bladderwall.mri.records import GROWTH_REGION, MUSCLE_REGION, REGIONS
 from bladderwall.reading.ordering import natural_key
 from bladderwall.reading.tables import InputRow
@@ -26,7 +27,7 @@ from bladderwall.tables.cells import Table, flags_of, is_counted, is_rejected
 from bladderwall.tables.mri import walls
 from bladderwall.tables.spreadsheet import Cell, Row
 from bladderwall.tables.visits import CHANGING
-from bladderwall.vocabulary import Action, Flag, reader_key
+from bladderwall.vocabulary import Action, Flag
 
 _PRIVATE = ("file", "transverse_file", "sagittal_file", "message", "overlay", "sha256")
 _KEYS = ("subject_code", "visit_code", "group_code")

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from bladderwall.labels import reader_key
 from bladderwall.methods import Provenance
 from bladderwall.reports.dataset import Dataset
 from bladderwall.reports.groups import GroupComparison
@@ -11,7 +12,7 @@ from bladderwall.reports.mri_methods import describe_mri
 from bladderwall.tables.cells import is_counted
 from bladderwall.tables.spreadsheet import Row
 from bladderwall.ultrasound.micromotion import BAND_PER_MIN, SIGNIFICANCE, SMALLEST_AMPLITUDE_MM
-from bladderwall.vocabulary import MEASURED, Action, reader_key
+from bladderwall.vocabulary import MEASURED, Action
 
 _SOURCES = {
     "akkus": "Akkus Z, Kim BH, Nayak R, Gregory A, Alizad A, Fatemi M. Fully automated segmentation of bladder sac and "

@@ -5,12 +5,12 @@ from collections.abc import Collection
 from pathlib import Path
 
 from bladderwall.errors import UsageError
+from bladderwall.labels import reader_key
 from bladderwall.results.counting import with_status_left
 from bladderwall.results.database import Database, Values
 from bladderwall.results.encoding import from_json, to_json
 from bladderwall.results.records import Edit, Outcome, Reading, Scan
 from bladderwall.scans import ExamKey
-from bladderwall.vocabulary import reader_key
 
 SHARED = Reading("", 0)
 """Where the edits that count are filed, as against a blind reader's."""

@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from bladderwall.errors import BladderwallError, ResultsError
+from bladderwall.labels import Labels
 from bladderwall.results import folder
 from bladderwall.results.database import Database
 from bladderwall.results.encoding import FRAME_VERSION, from_json, pack_frame, to_json
 from bladderwall.results.records import Given
 from bladderwall.scale import PixelSize
 from bladderwall.ultrasound.records import Caliper, FrameMeasurement, Wall
-from bladderwall.vocabulary import Cause, Labels
+from bladderwall.vocabulary import Cause
 
 _FRAME_HEAD = struct.Struct("<15d4I")
 """Time, two areas, quality, five wall values and three sites' two; then the points' counts and the flags' length."""

@@ -8,12 +8,13 @@ from typing import Self
 
 from bladderwall.acquisition import Acquisition
 from bladderwall.errors import NotAScanError, ScanError
+from bladderwall.labels import Labels
 from bladderwall.methods import Provenance
 from bladderwall.notebook import brief
 from bladderwall.scale import PixelSize, Scale, ScaleSource
 from bladderwall.scans import Clip, ExamKey, Region, Series
 from bladderwall.ultrasound.ruler import Confirmation, Ruler
-from bladderwall.vocabulary import MEASURED, Action, Cause, Kind, Labels, Status, Verdict
+from bladderwall.vocabulary import MEASURED, Action, Cause, Kind, Status, Verdict
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from bladderwall.labels import reader_key
 from bladderwall.results.database import Database
 from bladderwall.results.records import Reading
-from bladderwall.vocabulary import reader_key
 
 
 @dataclass(frozen=True)

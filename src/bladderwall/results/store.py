@@ -10,6 +10,7 @@ from types import TracebackType
 from typing import Self, TypeVar
 
 from bladderwall.errors import ConflictError, ResultsError, UsageError
+from bladderwall.labels import reader_key, subject_key
 from bladderwall.locks import remove
 from bladderwall.mri.records import Study
 from bladderwall.results import current
@@ -25,7 +26,7 @@ from bladderwall.results.steps import Steps
 from bladderwall.results.watching import ExportWatch
 from bladderwall.ultrasound.records import FrameMeasurement
 from bladderwall.ultrasound.timeseries import Tally, tally_regions
-from bladderwall.vocabulary import Flag, reader_key, subject_key
+from bladderwall.vocabulary import Flag
 
 T = TypeVar("T")
 _OF_READING = "scan = ? AND reader = ? AND repeat = ?"

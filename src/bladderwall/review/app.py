@@ -13,6 +13,7 @@ from fastapi.responses import FileResponse, PlainTextResponse, Response
 from bladderwall.batch.run import results_folder_for
 from bladderwall.corrections.steps import next_step
 from bladderwall.errors import BladderwallError
+from bladderwall.labels import reader_key
 from bladderwall.refresh import refresh
 from bladderwall.results.folder import REDRAW, TABLES, is_current
 from bladderwall.results.store import Store
@@ -24,7 +25,6 @@ from bladderwall.review.finisher import Finisher
 from bladderwall.review.serving import answer, page_app, serving
 from bladderwall.review.tasks import REPORT, WORKBOOK, TaskRequest
 from bladderwall.tables import write_tables
-from bladderwall.vocabulary import reader_key
 
 _TABLE_FILES = tuple(f"{name}.csv" for name in TABLES)
 _REPORT_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src '{}'"

@@ -7,10 +7,11 @@ from itertools import islice
 
 from bladderwall.annotations.blind import Place, answers, given_place, scans_to_read
 from bladderwall.errors import BladderwallError, QuestionError, ScanError, UsageError
+from bladderwall.labels import reader_key
 from bladderwall.results.records import Scan
 from bladderwall.results.store import Store
 from bladderwall.review.serving import JsonObject
-from bladderwall.vocabulary import Action, reader_key
+from bladderwall.vocabulary import Action
 
 _OUTLINES_ONLY_AFTER = 3
 """A reader who has finished this many scans and judged no wall in any is there to draw outlines."""

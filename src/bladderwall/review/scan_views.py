@@ -9,13 +9,14 @@ from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
 from bladderwall.cohort.model import labels_in_study
+from bladderwall.labels import LABELS, reader_key
 from bladderwall.reading.ordering import natural_key
 from bladderwall.results.records import Reading, Scan
 from bladderwall.results.sent import outdated_in_pacs
 from bladderwall.results.store import Store
 from bladderwall.review import blinding, mri_views, ultrasound_views
 from bladderwall.review.serving import JsonObject
-from bladderwall.vocabulary import EVERYDAY_FLAGS, LABELS, Flag, Status, reader_key
+from bladderwall.vocabulary import EVERYDAY_FLAGS, Flag, Status
 
 _WITHOUT_WALL = frozenset({Flag.NO_WALL, Flag.WALL_AT_LIMIT, Flag.NO_SCALE})
 _walls_sought: WeakKeyDictionary[Store, dict[tuple[int, int], bool]] = WeakKeyDictionary()

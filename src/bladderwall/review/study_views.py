@@ -10,6 +10,7 @@ from bladderwall.cohort import harmless
 from bladderwall.cohort.model import Cohort, Subject
 from bladderwall.cohort.suggestions import suggest
 from bladderwall.errors import BladderwallError
+from bladderwall.labels import LABELS
 from bladderwall.reading.ordering import natural_key
 from bladderwall.reading.tables import InputRow, read_table
 from bladderwall.results.folder import is_current
@@ -20,7 +21,6 @@ from bladderwall.review.serving import JsonObject
 from bladderwall.review.tasks import REPORT, WORKBOOK
 from bladderwall.tables import FORMULA_SETTING, tables_of
 from bladderwall.tables.spreadsheet import Row
-from bladderwall.vocabulary import LABELS
 
 _TEXTS = ("subject", "group", "visit", "visit_code", "flags", "volume_gap", "residual_gap", "bwt_gap")
 _NUMBERS = (

@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from bladderwall.labels import LABELS
 from bladderwall.results.records import Scan
 from bladderwall.tables.spreadsheet import Row
-from bladderwall.vocabulary import LABELS
 
 REVIEW = ("review", "reviewed_by", "reason")
 _MEASURED = re.compile(

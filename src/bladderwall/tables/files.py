@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from bladderwall.errors import with_advice
+from bladderwall.labels import LABELS
 from bladderwall.reading.ordering import natural_key
 from bladderwall.results.records import Scan
 from bladderwall.results.sent import outdated_in_pacs
@@ -11,7 +12,7 @@ from bladderwall.results.store import Store
 from bladderwall.tables.cells import REVIEW, joined, scan_cells
 from bladderwall.tables.spreadsheet import Row
 from bladderwall.tables.ultrasound import SUMMARY_COLUMNS, RegionSummary
-from bladderwall.vocabulary import LABELS, MEASURED, Flag
+from bladderwall.vocabulary import MEASURED, Flag
 
 COLUMNS = (
     *("file", "code", "kind", "status", "message", "regions", "region", *SUMMARY_COLUMNS, *REVIEW),

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, fields
 
+from bladderwall.labels import LABELS
 from bladderwall.mri.records import GROWTH_REGION, Curve, Statistics, Study, ValuesT
 from bladderwall.mri.statistics import peak_time_point
 from bladderwall.results.records import Scan
@@ -10,7 +11,7 @@ from bladderwall.results.store import Store
 from bladderwall.tables.cells import REVIEW, joined, number, scan_cells
 from bladderwall.tables.spreadsheet import Row
 from bladderwall.tables.ultrasound import is_untouched
-from bladderwall.vocabulary import LABELS, Flag
+from bladderwall.vocabulary import Flag
 
 _LABELS = tuple(label for label in LABELS if label != "view")
 _CURVES = (

@@ -10,6 +10,7 @@ import numpy as np
 from bladderwall.cohort.model import stage_of
 from bladderwall.cohort.stages import Stage
 from bladderwall.columns import AREA, DETRUSOR, OF_FRAME, STRAIN, WALL, WALL_DEPTH
+from bladderwall.labels import LABELS
 from bladderwall.results.records import Scan
 from bladderwall.results.store import Store
 from bladderwall.scale import Scale
@@ -20,7 +21,7 @@ from bladderwall.ultrasound.timeseries import ClipSummary, Curve, Spread
 from bladderwall.ultrasound.volume import walls_differ
 from bladderwall.urodynamics.joining import Joiner
 from bladderwall.urodynamics.trace import CHANNELS
-from bladderwall.vocabulary import LABELS, Flag, Status, best_status
+from bladderwall.vocabulary import Flag, Status, best_status
 
 SITE_COLUMNS = tuple(each.variant(site) for each in (WALL, DETRUSOR) for site in ("left", "middle", "right", "mean"))
 _MEASURED = tuple(each.column for each in OF_FRAME)

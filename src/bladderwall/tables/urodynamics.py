@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from bladderwall.labels import LABELS
 from bladderwall.results.store import Store
 from bladderwall.tables.cells import number, scan_cells
 from bladderwall.tables.spreadsheet import Row
@@ -13,7 +14,7 @@ from bladderwall.ultrasound.records import FrameMeasurement
 from bladderwall.urodynamics import mechanics
 from bladderwall.urodynamics.joining import Joiner
 from bladderwall.urodynamics.trace import CHANNELS, Floats
-from bladderwall.vocabulary import LABELS, Flag
+from bladderwall.vocabulary import Flag
 
 _MEASURED = ("area_mm2", "bwt_mm", "perimeter_mm")
 COLUMNS = (

@@ -13,6 +13,7 @@ import numpy as np
 from bladderwall.annotations.catalogue import Catalogue
 from bladderwall.annotations.masks import match_masks
 from bladderwall.errors import UsageError
+from bladderwall.labels import subject_key
 from bladderwall.models import fingerprint
 from bladderwall.results.records import Scan
 from bladderwall.results.sources import open_clip
@@ -21,7 +22,7 @@ from bladderwall.scans import GreyHW, MaskHW
 from bladderwall.training.custom.request import TrainingData, Unmasked
 from bladderwall.training.examples import Example, WallLabel
 from bladderwall.ultrasound.upright import Upright
-from bladderwall.vocabulary import Kind, subject_key
+from bladderwall.vocabulary import Kind
 
 Data = TypeVar("Data", covariant=True)
 

@@ -12,6 +12,7 @@ from bladderwall.annotations.masks import read_lumen
 from bladderwall.annotations.tables import PLACE_COLUMNS, frame_of, reader_of, region_of, scan_of
 from bladderwall.contours.outlines import from_mask
 from bladderwall.errors import UsageError
+from bladderwall.labels import reader_key
 from bladderwall.reading.tables import InputRow, read_table
 from bladderwall.results.records import Scan
 from bladderwall.scale import Scale
@@ -22,7 +23,6 @@ from bladderwall.training.examples import Example, WallLabel
 from bladderwall.ultrasound.records import Caliper
 from bladderwall.ultrasound.strip import OUTLINE_ROW, ROW_MM, ROWS, front_strip
 from bladderwall.ultrasound.wall import THICKEST_MM
-from bladderwall.vocabulary import reader_key
 
 _REACH_MM = 2.0
 """A lone site stands for this much wall on either side."""
