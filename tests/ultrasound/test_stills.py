@@ -138,7 +138,8 @@ def test_without_a_scale_there_are_no_millimetres():
 )
 def test_pictures_without_a_bladder_say_so(pixels):
     assert measure(pixels, Scale(0.2, 0.2)).status == "no_bladder"
-    assert measure(pixels, Scale(0.2, 0.2), Method("paper")).frame == 0
+    # The paper's method outlines something in any picture that is not blank.
+    assert measure(pixels, Scale(0.2, 0.2), Method("paper")).status == ("ok" if np.ptp(pixels) else "no_bladder")
 
 
 def test_a_bladder_cut_by_the_edge_is_flagged_and_keeps_its_values():
