@@ -14,6 +14,7 @@ from bladderwall.mri import doubt, regions
 from bladderwall.mri.enhancement import measure_enhancement
 from bladderwall.mri.records import GROWTH, LUMEN, REGIONS, RegionOutline
 from bladderwall.mri.statistics import shape_flag, summarise
+from bladderwall.mri.tracking import retrack
 
 AXIAL = np.diag([-1.25, -1.25, 2.5, 1])
 CORONAL = np.array([[1.25, 0, 0, 0], [0, 0, -2.5, 0], [0, -1.25, 0, 0], [0, 0, 0, 1]])
@@ -162,6 +163,26 @@ def test_a_wall_may_not_change_its_volume_by_half_unless_it_is_too_thin_to_follo
     assert doubt.wall_changes(np.concatenate([thin, thick]))
     assert not doubt.wall_changes(np.concatenate([finest, thin]))
     assert not doubt.wall_changes(np.concatenate([thin, *[thick] * 11]))
+
+
+def test_a_growth_that_comes_or_is_taken_for_wall_is_no_change_of_the_wall():
+    plain = ball([300], [150])[1].labels
+    grown = plain.copy()
+    grown[:, :14][plain[:, :14] == LUMEN] = GROWTH
+    assert np.sum(grown > LUMEN) > 1.45 * np.sum(plain > LUMEN)
+    assert not doubt.wall_changes(np.concatenate([plain, grown]))
+    assert not doubt.wall_changes(np.concatenate([np.minimum(grown, 2), grown]))
+
+
+def test_a_doubt_that_an_erasure_raises_or_settles_decides_whether_the_study_counts():
+    series, tracking = ball([300, 300], [150, 150])
+    ends = np.flatnonzero(tracking.labels[0].any(axis=(1, 2)))
+    tracking.confidence[1, ends[:10]] = 0.2
+    lost = retrack(series, tracking, [])
+    assert (lost.status, lost.flags) == ("doubtful", ("lost_tracking",))
+    nothing = [bw.SliceOutline(1, int(ends[9]), np.zeros((64, 64), bool))]
+    unsure = replace(lost, flags=(*lost.flags, "bladder_unsure"))
+    assert [retrack(series, each, nothing, *nothing).status for each in (lost, unsure)] == ["ok", "doubtful"]
 
 
 def test_a_noisy_curve_that_stays_up_enhances():

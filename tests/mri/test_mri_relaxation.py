@@ -90,7 +90,7 @@ def test_osipis_reference_values(shared_data):
 
     for row in rows("t1_quiba_data.csv"):
         found = bw.fit_t1(numbers(row["s"]), flip_deg=numbers(row["FA"]), tr_s=numbers(row["TR"]))
-        assert 1 / found == pytest.approx(1000 * float(row["R1"]), rel=0.05, abs=0.1)
+        assert 1 / found == pytest.approx(1000 * float(row["R1"]), rel=0.05, abs=0.05)
     for row in rows("SI2Conc_data.csv"):
         names = {"t1_s": "T1base", "flip_deg": "FA", "tr_s": "TR", "relaxivity": "r1"}
         signal, settings = numbers(row["s"]), {name: float(row[column]) for name, column in names.items()}

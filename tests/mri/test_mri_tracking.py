@@ -164,7 +164,8 @@ def test_a_senseless_outline_is_kept_and_flagged(method, part):
     mask[part] = True
     tracking = track_series(study().series, [SliceOutline(0, 1, mask)], method=Method(method))
     assert np.array_equal(tracking.labels[0, 1] > 0, mask)
-    assert tracking.flags
+    assert "lost_tracking" in tracking.flags
+    assert tracking.status == ("doubtful" if method == "auto" else "ok")
 
 
 def test_tracking_does_not_run_on_into_an_organ_that_touches_the_pole():

@@ -7,10 +7,12 @@ from numpy.typing import NDArray
 
 from bladderwall.mri import masks
 from bladderwall.mri.marks import Marks
-from bladderwall.mri.records import FINEST_WALL_PX, LOW_CONFIDENCE, LUMEN
+from bladderwall.mri.records import FINEST_WALL_PX, LOW_CONFIDENCE, LUMEN, WALL, Tracking
 from bladderwall.scans import LabelsTZYX
 from bladderwall.vocabulary import Flag
 
+OF_THE_START = (Flag.ON_INNER_EDGE, Flag.BLADDER_UNSURE, Flag.BLADDER_ELSEWHERE)
+"""Doubts of the outline from which the study was tracked."""
 _SUSPECT = 0.6 * LOW_CONFIDENCE
 _MOST_DOUBTFUL_SHARE = 0.25
 _MOST_LAST_SLICE = 0.75
@@ -21,6 +23,12 @@ _MOST_WALL_CHANGE = 1.7
 """A wall keeps its volume as it stretches. One that seems to grow by more has most likely taken in the fat."""
 _MOST_THICK_WALL_CHANGE = 1.4
 """The same among the time points at which it is thick enough for its outlines to follow it."""
+
+
+def reasons(tracking: Tracking) -> list[Flag]:
+    """Those of its flags that make a track doubtful. The paper's method is given as it was published."""
+    doubts = (*OF_THE_START, Flag.LOST_TRACKING, Flag.WALL_CHANGES) if tracking.method == "auto" else ()
+    return [flag for flag in doubts if flag in tracking.flags]
 
 
 def areas_px(labels: LabelsTZYX) -> NDArray[np.intp]:
@@ -77,9 +85,12 @@ def wall_changes(labels: LabelsTZYX) -> bool:
     """Whether the wall's outlines take in fat or urine, or leave out much of it, at some time points."""
     widest = (volume[areas.argmax()] for volume, areas in zip(labels, areas_px(labels), strict=True))
     is_thick = [masks.wall_thickness_px(picture) >= FINEST_WALL_PX for picture in widest]
-    walls = sorted(np.count_nonzero(volume > LUMEN) for volume in itertools.compress(labels, is_thick))
-    odd = len(walls) // 10  # a long series is not given up for one bad time point
-    return labels.shape[1] > 1 and len(walls) > 1 and bool(walls[-1 - odd] > _MOST_THICK_WALL_CHANGE * walls[odd])
+    # Neither a growth that changes, nor one that is taken for wall at times, is a change of the wall.
+    counts = [(np.sum(each == WALL), np.sum(each > LUMEN)) for each in itertools.compress(labels, is_thick)]
+    if labels.shape[1] == 1 or len(counts) < 2:
+        return False
+    walls, odd = np.sort(counts, axis=0), len(counts) // 10  # a long series is not given up for one bad time point
+    return bool(np.all(walls[-1 - odd] > _MOST_THICK_WALL_CHANGE * walls[odd]))
 
 
 def lost_times(labels: LabelsTZYX, confidence: NDArray[np.float32]) -> NDArray[np.bool_]:

@@ -24,7 +24,7 @@ from bladderwall.vocabulary import Cause, Flag, Progress
 _LEAST_SUPPORT = 0.5
 _SMALL_ML = 120.0
 """Anything smaller might be a loop of bowel, which from close by can look just like a bladder."""
-_OF_THE_START = (Flag.START_WAS_LUMEN, Flag.ON_INNER_EDGE, Flag.BLADDER_UNSURE, Flag.BLADDER_ELSEWHERE)
+_OF_THE_START = (Flag.START_WAS_LUMEN, *doubt.OF_THE_START)
 """Flags that only tracking the whole study can raise or take back."""
 
 
@@ -114,8 +114,7 @@ def _track(
     is_small = doubt.areas_px(labels).sum(axis=1).max() * voxel_ml(series) < _SMALL_ML
     if not found and (is_small or unrecognised.any()) and _lies_elsewhere(series, outliner, marks, labels):
         return _doubted(tracking, Flag.BLADDER_ELSEWHERE)
-    is_lost = Flag.LOST_TRACKING in tracking.flags or Flag.WALL_CHANGES in tracking.flags
-    return replace(tracking, status="doubtful") if is_lost else tracking
+    return tracking
 
 
 def _doubted(tracking: Tracking, reason: Flag) -> Tracking:
@@ -149,11 +148,13 @@ def _finished(
     confidence = doubt.tempered(tracking.confidence, tracking.labels, marks, unrecognised)
     if not tracking.labels.any():
         return replace(tracking, confidence=confidence, flags=(), status="no_bladder")
-    status = "doubtful" if tracking.status == "no_bladder" else tracking.status
     flags = doubt.flags(tracking.labels, confidence) + tuple(flag for flag in tracking.flags if flag in _OF_THE_START)
     if tracking.method == "auto" and doubt.wall_changes(tracking.labels):
         flags += (Flag.WALL_CHANGES,)
-    return replace(tracking, confidence=confidence, flags=flags, status=status)
+    after = replace(tracking, confidence=confidence, flags=flags)
+    # A doubt that no flag explains cannot be seen to have gone.
+    is_doubtful = doubt.reasons(after) or (tracking.status != "ok" and not doubt.reasons(tracking))
+    return replace(after, status="doubtful" if is_doubtful else "ok")
 
 
 def _unrecognised(series: Series, outliner: Outliner, labels: LabelsTZYX) -> NDArray[np.bool_]:
