@@ -1,5 +1,6 @@
 import gzip
 import json
+import os
 import shutil
 from dataclasses import replace
 
@@ -197,6 +198,21 @@ def test_outdated_dicom_is_packed_so_that_no_pacs_takes_it_in(copy):
     assert gzip.decompress((folder / "still.dcm.sr.dcm.outdated.gz").read_bytes()) == before
     assert (folder / "cine.dcm.sr.dcm").exists() and not any((folder.parent / "slicer" / scan.code).glob("*.nii.gz"))
     assert {each.product for each in copy.outdated()} == {"tables", "dicom", "slicer"}
+
+
+@pytest.mark.skipif(os.name == "nt", reason="modes say nothing of other users")
+def test_other_users_cannot_read_dicom_that_names_a_patient(copy, tmp_path):
+    new, desktop, team = (tmp_path / name for name in ("new", "desktop", "team"))
+    for folder, mode in ((desktop, 0o755), (team, 0o770)):
+        folder.mkdir()
+        folder.chmod(mode)
+    for folder in (new, desktop, team):
+        export(copy, "dicom", folder)
+    reject(copy, folders.scan_named(copy, "still.dcm"), "moved", reader="a")
+    assert [folder.stat().st_mode & 0o777 for folder in (new, desktop, team)] == [0o700, 0o755, 0o770]
+    assert {file.stat().st_mode & 0o777 for file in desktop.glob("*.dcm*")} == {0o600}
+    (team / "usual").touch()
+    assert {file.stat().st_mode for file in team.glob("*.dcm*")} == {(team / "usual").stat().st_mode}
 
 
 def test_the_cavity_and_the_wall_are_the_bladders(home):

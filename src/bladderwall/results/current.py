@@ -213,6 +213,7 @@ class Export:
         if self.target != "dicom":
             path.replace(aside)
             return
+        aside.touch(path.stat().st_mode & 0o666)  # it names the patient as the file does
         with path.open("rb") as plain, gzip.open(aside, "wb", compresslevel=1) as packed:
             shutil.copyfileobj(plain, packed)
         path.unlink()

@@ -1,5 +1,6 @@
 """DICOM segmentations and measurement reports, which carry the patient's identity so as to file with their source."""
 
+import stat
 import warnings
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from bladderwall.exports.dicom.segmentation import mri_segmentations, ultrasound
 from bladderwall.exports.dicom.sources import mri_sources, read_source
 from bladderwall.reading.dicom.mri import read_exam
 from bladderwall.reading.failures import blaming
+from bladderwall.results.folder import explained
 from bladderwall.results.records import Scan
 from bladderwall.results.sources import locate
 from bladderwall.results.store import Store
@@ -26,10 +28,14 @@ def export_dicom(results: Store, destination: Path | None, notify: Notify | None
     counting, chosen = sum(scan.counts for scan in scans), len(scans_to_export(scans, "dicom"))
     if notify and chosen < counting:
         notify(f"Left out, since they did not come as DICOM: {counting - chosen} of {counting} scans")
+    with explained(destination):
+        destination.mkdir(0o700, parents=True, exist_ok=True)
+        open_to_all = destination.stat().st_mode & stat.S_IXOTH  # a folder that was made for a group stays so
 
     def write(folder: Destination, scan: Scan) -> None:
         for ending, dataset in dicom_objects(results, scan).items():
             with folder.writing(f"{short_enough(scan.file)}.{ending}.dcm") as path:
+                path.touch(0o600 if open_to_all else 0o666)
                 dataset.save_as(path, enforce_file_format=True)
 
     return export_scans(results, "dicom", destination, write, notify)
