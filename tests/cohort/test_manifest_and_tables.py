@@ -41,6 +41,7 @@ SPELLINGS = {
     "short rows": CLEAN.replace("b.png,,,,,,", "b.png"),
     "not available": CLEAN.replace("b.png,,,,,,", "b.png,NA,n/a,-,,#N/A,"),
     "own headings": CLEAN.replace("file,mm_per_pixel,subject,view", "File name,Scale (mm/px),Patient ID,Plane"),
+    "stage as a question": CLEAN.replace("stage", "Pre/Post void").replace("full", "Pre"),
     "header again": CLEAN.replace("b.png", CLEAN.split()[0] + "\nb.png"),
 }
 

@@ -50,7 +50,11 @@ _OTHER_NAMES = {
         "treatment",
     ),
     "view": ("plane", "scan plane", "image plane", "orientation"),
-    "stage": ("bladder state", "bladder status", "void status", "state", "phase"),
+    "stage": (
+        *("bladder state", "bladder status", "void status", "voiding status", "void state", "voiding state"),
+        *(f"pre{joined}post {act}" for joined in ("/", " ", " or ") for act in ("void", "voiding", "micturition")),
+        *("state", "phase"),
+    ),
     "filling_ml": (
         "filling",
         "filling volume",
