@@ -80,6 +80,11 @@ class Flag(StrEnum):
     SPACING_CONFLICT = "spacing_conflict", "The file states two scales; that of its ultrasound regions is used"
     DEPTH_CHANGED = "depth_changed", "The depth or zoom has changed, so the first scale no longer holds"
     SCALE_IN_DOUBT = "scale_in_doubt", "The depth or zoom may be changing, so there are no millimetres"
+    UNLIKELY_SCALE = (
+        "unlikely_scale",
+        "The scale that was given makes the bladder far too small or too large",
+        "Give it in millimetres, not centimetres or pixels",
+    )
     PROBE_SIDE_UNSURE = (
         "probe_side_unsure",
         "The probe was taken to be at the top but may not be, and then the wall that was measured is not the front one",

@@ -81,6 +81,21 @@ def test_an_outline_that_takes_in_a_dark_detrusor_is_doubtful():
     assert "line_in_lumen" in result.flags
 
 
+@pytest.mark.parametrize("slip", [lambda mm: mm / 10, lambda mm: 1 / mm], ids=["centimetres", "pixels a millimetre"])
+def test_a_scale_that_was_typed_in_another_unit_makes_the_result_doubtful(slip):
+    scan = plain_scan()
+    (result,) = bw.measure(scan.pixels, mm_per_pixel=min(slip(scan.scale.x_mm), 5))
+    assert (result.status, result.area_mm2) == ("doubtful", None)
+    assert "unlikely_scale" in result.flags
+
+
+def test_a_nearly_empty_bladder_is_no_reason_to_doubt_the_scale():
+    scan = plain_scan()
+    region = Clip.from_array(scan.pixels).regions[0].offered(scan.scale, "option")
+    small = np.argwhere(scan.lumen).mean(axis=0)[::-1] + np.array([(0, 0), (8, 0), (8, 5), (0, 5)]) / scan.scale.x_mm
+    assert "unlikely_scale" not in with_outline(scan.pixels, region, measure(scan.pixels, None), small, Method()).flags
+
+
 @pytest.mark.parametrize("seed", [20033, 22933, 22869], ids=["reverberation", "bright reverberation", "no layers"])
 def test_a_thick_wall_whose_edge_misleads_gets_its_true_thickness_or_none(seed):
     scan = simulate_still(seed)

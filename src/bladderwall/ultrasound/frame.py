@@ -29,10 +29,13 @@ The first takes 1% from the area of a round bladder.
 """
 _HOPELESS = 0.01
 """Below this quality, an outline that runs to the scan's edge is not worth a reader's time."""
-_DOUBTING = frozenset({Flag.PERHAPS_PHOTO, Flag.PROBE_SIDE_UNSURE, Flag.LINE_IN_LUMEN})
-_OF_OUTLINE = WALL_FLAGS | {Flag.SCAN_AREA_UNSURE, Flag.CUT_BY_EDGE, Flag.FRONT_WALL_ONLY}
+_DOUBTING = frozenset({Flag.PERHAPS_PHOTO, Flag.PROBE_SIDE_UNSURE, Flag.LINE_IN_LUMEN, Flag.UNLIKELY_SCALE})
+_OF_OUTLINE = WALL_FLAGS | {Flag.SCAN_AREA_UNSURE, Flag.CUT_BY_EDGE, Flag.FRONT_WALL_ONLY, Flag.UNLIKELY_SCALE}
 _RIGHT_WALL_MM = 1.0
 """A wall that is off by less needs no correction."""
+_ACROSS_MM = (20.0, 250.0)
+_SHALLOW_MM = 35.0
+"""A smaller bladder is real in a deeper picture, as after voiding. In a shallow one, centimetres were typed."""
 
 
 def without_bladder(region_index: int, region: Region, frame: int, time_s: float | None) -> FrameMeasurement:
@@ -58,6 +61,7 @@ def with_bladder(
         Flag.SCAN_AREA_UNSURE: not area.sure,
         Flag.CUT_BY_EDGE: at_edge > _CUT,
         Flag.FRONT_WALL_ONLY: at_edge > _FRONT_ONLY,
+        Flag.UNLIKELY_SCALE: _has_unlikely_scale(outline, region),
     }
     flags = [*empty.flags, *(flag for flag, holds in raised.items() if holds)]
     size_px, scale = area_px(outline), region.scale
@@ -74,6 +78,15 @@ def with_bladder(
         why += (Flag.LINE_IN_LUMEN,)
     area_mm2, quality = size_px * scale.x_mm * scale.y_mm, empty.quality * _wall_quality(found)
     return replace(measured, area_mm2=area_mm2, wall=found, quality=quality, flags=(*flags, *why))
+
+
+def _has_unlikely_scale(outline: PointsN2, region: Region) -> bool:
+    """Whether a typed scale seems to be in another unit. A file's own is trusted, and a reader has been asked."""
+    if region.scale is None or region.scale_source not in ("manifest", "ruler", "option"):
+        return False
+    low, high = _ACROSS_MM
+    across_mm = float((np.ptp(outline, axis=0) * (region.scale.x_mm, region.scale.y_mm)).max())
+    return across_mm > high or (across_mm < low and region.box.height * region.scale.y_mm < _SHALLOW_MM)
 
 
 def judged(measured: FrameMeasurement, *, doubtful: bool, is_bladder: bool = False) -> FrameMeasurement:

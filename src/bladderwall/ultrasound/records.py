@@ -108,7 +108,7 @@ def rescaled(
         return measured
     if measured.candidate:
         return rescaled(measured.vouched(), old, new, probe).doubted()
-    flags = tuple(flag for flag in measured.flags if flag != Flag.NO_SCALE)
+    flags = tuple(flag for flag in measured.flags if flag not in (Flag.NO_SCALE, Flag.UNLIKELY_SCALE))
     if new is None:
         return replace(measured, area_mm2=None, wall=None, flags=(*flags, Flag.NO_SCALE))
     if measured.area_px is not None:
