@@ -64,3 +64,8 @@ def test_measure_sums_up_and_leaves_the_heavy_libraries_to_its_workers(tmp_path)
     assert "1 measured." in done.stderr.splitlines()
     assert "--mm-per-pixel" in done.stderr
     assert (tmp_path / "out" / by_file(tmp_path / "out")["a.png"]["overlay"]).exists()
+
+
+def test_a_run_says_why_a_scale_in_centimetres_leaves_its_scans_doubtful(tmp_path, capsys):
+    assert run_command("measure", save_picture(tmp_path / "a.png"), "-o", tmp_path / "out", "--mm-per-pixel", 0.02) == 0
+    assert "a.png: The scale that was given makes the bladder far too small" in capsys.readouterr().err

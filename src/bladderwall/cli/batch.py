@@ -13,6 +13,7 @@ from bladderwall.batch.workers import TIMEOUT_S, Workers
 from bladderwall.cli import say
 from bladderwall.cli.printing import progress_bar
 from bladderwall.errors import with_advice
+from bladderwall.vocabulary import Flag
 
 if TYPE_CHECKING:
     from bladderwall.batch.plan import Options
@@ -89,7 +90,9 @@ def _describe(summary: "Summary") -> None:
     say(f"{', '.join(parts) or 'No scans of this kind'}{unchanged}.")
     noted: dict[str, list[str]] = defaultdict(list)
     for scan in summary.scans:
-        if scan.status == "ok" and scan.outcome.message:
+        if scan.status == "doubtful" and Flag.UNLIKELY_SCALE in scan.outcome.flags:
+            noted[Flag.UNLIKELY_SCALE.in_full].append(scan.file)
+        elif scan.status == "ok" and scan.outcome.message:
             noted[with_advice(scan.outcome.message, scan.outcome.advice)].append(scan.file)
         elif scan.status != "skipped" and scan.outcome.advice:  # the cause was said as it happened
             noted[scan.outcome.advice].append(scan.file)
