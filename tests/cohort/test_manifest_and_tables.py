@@ -73,6 +73,13 @@ def test_a_number_loses_the_decimal_zero_that_a_program_gave_it(manifest):
     assert manifest("file,visit\na,1.0\n").rows[0].stated == {"visit": "1"}
 
 
+def test_one_trace_cannot_be_two_people_s(manifest):
+    rows = "file,subject,trace\na,P1,t.csv\nb,p 1,t.csv\nc,,t.csv\n"
+    assert len(manifest(rows).rows) == 3
+    with pytest.raises(UsageError, match=r"lines 2 and 5 give t\.csv to two subjects"):
+        manifest(rows + "d,P2,t.csv\n")
+
+
 def test_of_two_headings_for_one_column_the_better_is_used(manifest):
     [row] = manifest("ID,Image,Subject,Date,Visit\n7,a.png,P1,2024-03-01,V1\n").rows
     assert (row.stated, row.extra) == ({"subject": "P1", "visit": "V1"}, {"ID": "7", "Date": "2024-03-01"})

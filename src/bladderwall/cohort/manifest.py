@@ -200,7 +200,21 @@ def read_manifest(path: Path, other_folders: Sequence[Path] = ()) -> Manifest:
     if "mm_per_pixel" not in table.columns and (other := next(filter(_SCALE_UNITS.search, extra), None)):
         raise UsageError(f'{path.name}: "{other}" is a scale in another unit: give millimetres per pixel, as mm/px')
     folders = (path.absolute().parent, *other_folders)
-    return Manifest(path, tuple(_parse(row, folders, extra) for row in table.rows), table.headings)
+    rows = tuple(_parse(row, folders, extra) for row in table.rows)
+    _refuse_shared_traces(rows, path)
+    return Manifest(path, rows, table.headings)
+
+
+def _refuse_shared_traces(rows: Sequence[ManifestRow], path: Path) -> None:
+    """A cell that was filled down too far would give one person's pressures and compliance to another."""
+    owners: dict[Path, tuple[str, int]] = {}
+    for row in rows:
+        if row.trace and (subject := subject_key(row.over(Labels()).subject)):
+            owner, line = owners.setdefault(row.trace, (subject, row.line))
+            if owner != subject:
+                raise UsageError(
+                    f"{path.name}, lines {line} and {row.line} give {row.trace.name} to two subjects: correct one"
+                )
 
 
 def _parse(row: InputRow, folders: Sequence[Path], extra_columns: Sequence[str]) -> ManifestRow:
