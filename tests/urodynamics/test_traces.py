@@ -178,14 +178,15 @@ def test_there_is_no_strain_where_the_probe_moves(results, sizes_mm, moved):
     assert {row["perimeter_strain_percent"] is None for row in results.table("urodynamics")} == {moved}
 
 
-def test_a_run_names_each_trace_that_no_row_lines_up(tmp_path):
-    for variant, name in enumerate("ab"):
+def test_a_run_names_the_scans_that_get_no_pressure_from_their_trace(tmp_path):
+    for variant, name in enumerate("abc"):
         save_picture(tmp_path / "scans" / f"{name}.png", variant)
-        (tmp_path / f"{name}.csv").write_text("Time,Pves\n0,20\n60,30\n")
-    (manifest := tmp_path / "manifest.csv").write_text("file,trace,trace_offset_s\na.png,a.csv,0\nb.png,b.csv,\n")
+    (tmp_path / "t.csv").write_text("Time,Pves\n0,20\n60,30\n")
+    (manifest := tmp_path / "m.csv").write_text("file,trace,trace_offset_s\na,t.csv,0\nb,t.csv,\nc,t.csv,99\n")
     run_here([tmp_path / "scans"], tmp_path / "out", (lines := []).append, manifest=manifest)
-    assert [line.partition(":")[0] for line in lines if "line the scans up" in line] == [
-        "No row gives `trace_offset_s` for b.csv"
+    assert [line for line in lines if "no pressure" in line] == [
+        f"b.png: {bw.Flag.TRACE_NOT_ALIGNED.in_full}",
+        f"c.png: {bw.Flag.OUTSIDE_TRACE.in_full}",
     ]
 
 

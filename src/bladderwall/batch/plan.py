@@ -279,9 +279,6 @@ def _traces(rows: Mapping[str, ManifestRow], notify: Notify) -> dict[Path, tuple
         lines.setdefault(line.removeprefix(path.name), line)  # one for each layout
     for line in lines.values():
         notify(line)
-    placed = {row.trace for row in rows.values() if row.trace_offset_s is not None}
-    if unplaced := [path.name for path in traces if path not in placed]:
-        notify(f"No row gives `trace_offset_s` for {', '.join(unplaced[:3])}: give it, or line the scans up in review")
     return traces
 
 

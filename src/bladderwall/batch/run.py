@@ -28,6 +28,7 @@ from bladderwall.results.records import Given, Outcome, Scan
 from bladderwall.results.sources import locate
 from bladderwall.results.store import Store
 from bladderwall.ultrasound.ruler import Confirmation
+from bladderwall.urodynamics.joining import Joiner
 from bladderwall.vocabulary import Kind, Notify, Progress, Status
 
 _KINDS: tuple[Kind, ...] = ("ultrasound", "mri")
@@ -238,7 +239,8 @@ class Batch:
             entry.scan = finished_if_possible(self._results, entry.scan, self._notify)
         scans = tuple(entry.scan for entry in self._entries)
         cohort = Cohort(self._all_scans() if any(scan.labels != Labels() for scan in scans) else ())
-        for line in (*self._changes.lines(), *cohort.describe_visits(), *cohort.problems()):
+        joiner = Joiner(self._results, self._all_scans() if any(scan.given.trace for scan in scans) else ())
+        for line in (*self._changes.lines(), *cohort.describe_visits(), *cohort.problems(), *joiner.problems(scans)):
             self._notify(line)
         refresh(self._results, scans)
         reported = tuple(entry.reported for entry in self._entries)

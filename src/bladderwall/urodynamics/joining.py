@@ -1,6 +1,6 @@
 """Keeps traces in the results folder, and finds each scan's place in its trace."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Self
 
 import numpy as np
@@ -60,3 +60,13 @@ class Joiner:
         if np.isnan(times_s).all():
             return (Flag.TRACE_NOT_ALIGNED,)
         return () if ((times_s >= trace.times_s[0]) & (times_s <= trace.times_s[-1])).any() else (Flag.OUTSIDE_TRACE,)
+
+    def problems(self, scans: Iterable[Scan]) -> Iterator[str]:
+        """A line for each reason that some of these scans get no pressure from their trace."""
+        files: dict[Flag, list[str]] = {}
+        for scan in scans:
+            if scan.given.trace and scan.kind == "ultrasound" and scan.counts:
+                for flag in self.flags(scan, self._results.tallies(scan)[0].curves()["time_s"]):
+                    files.setdefault(flag, []).append(scan.file)
+        for flag, (first, *others) in files.items():
+            yield f"{first}{f' and {len(others)} more' if others else ''}: {flag.in_full}"
