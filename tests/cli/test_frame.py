@@ -27,6 +27,7 @@ def test_help_lists_every_command_and_version_says_the_release(capsys):
         (["measure", "scans", "-o", "out", "--volume-formula", "7"], "coefficient"),
         (["measure", "scans", "-o", "out", "--manifest", "absent.csv"], "absent.csv"),
         (["measure", "scans", "-o", "out", "--model", "scans/a.png"], "not an ONNX model"),
+        (["measure", "scans", "-o", "out", "--ruler-tick-mm", "inf"], "not inf"),
         (["track", "scans", "-o", "out", "--start", "absent.nii"], "absent.nii"),
         (["track", "scans", "-o", "out", "--baseline", "first"], "time points"),
         (["export", "scans", "--to", "masks"], "not a results folder"),

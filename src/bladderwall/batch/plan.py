@@ -1,5 +1,6 @@
 """What a batch is asked to do, checked before anything is written: its options, its inputs and what is said of each."""
 
+import math
 import secrets
 import zlib
 from collections.abc import Collection, Mapping, Sequence
@@ -101,6 +102,8 @@ class Options:
         for name, value in (("jobs", self.jobs), ("timeout", self.timeout_s), ("ruler-tick-mm", self.ruler_tick_mm)):
             if value is not None and not (isinstance(value, Real) and float(value) > 0):
                 raise UsageError(f"--{name} must be a number above zero, not {value!r}")
+        if self.ruler_tick_mm == math.inf:
+            raise UsageError("--ruler-tick-mm must be a number of millimetres, not inf")
         if not isinstance(self.manifest, Path | str | None):
             raise UsageError("`manifest` is the path of a table: save yours as CSV or Excel first")
         if self.start and not is_file(Path(self.start)):
