@@ -73,6 +73,12 @@ def test_a_number_loses_the_decimal_zero_that_a_program_gave_it(manifest):
     assert manifest("file,visit\na,1.0\n").rows[0].stated == {"visit": "1"}
 
 
+def test_stages_are_known_by_their_words_under_any_heading(manifest):
+    found = manifest("file,Surgery,Bladder\na,pre,Pre-void\nb,post,PVR\nc,pre,\n")
+    assert [row.stated["stage"] for row in found.rows] == ["full", "voided", ""]
+    assert found.describe() == 'm.csv: used file, "Bladder" as stage. Only passed through: Surgery.'
+
+
 def test_one_trace_cannot_be_two_people_s(manifest):
     rows = "file,subject,trace\na,P1,t.csv\nb,p 1,t.csv\nc,,t.csv\n"
     assert len(manifest(rows).rows) == 3

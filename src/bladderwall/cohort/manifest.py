@@ -10,11 +10,12 @@ from pathlib import Path, PurePosixPath
 
 from bladderwall.acquisition import Acquisition
 from bladderwall.cohort.labels import Stated, loose_key, stated_labels
+from bladderwall.cohort.stages import Stage
 from bladderwall.errors import UsageError
 from bladderwall.labels import LABELS, Labels, subject_key
 from bladderwall.reading.inputs import Input, volume_name
 from bladderwall.reading.storage import exists
-from bladderwall.reading.tables import InputRow, read_table
+from bladderwall.reading.tables import InputRow, InputTable, read_table
 from bladderwall.reading.times import as_time_points, parse_times
 from bladderwall.scale import PixelSize
 
@@ -196,6 +197,8 @@ def read_manifest(path: Path, other_folders: Sequence[Path] = ()) -> Manifest:
     A file that a row names is looked for from the manifest's own folder, and then from the `other_folders`.
     """
     table = read_table(path, known=COLUMNS, other_names=_OTHER_NAMES)
+    if "stage" not in table.columns and (heading := _column_of_stages(table)):
+        table = read_table(path, known=COLUMNS, other_names=_OTHER_NAMES | {"stage": (heading,)})
     extra = [column for column in table.columns if column not in COLUMNS]
     if "mm_per_pixel" not in table.columns and (other := next(filter(_SCALE_UNITS.search, extra), None)):
         raise UsageError(f'{path.name}: "{other}" is a scale in another unit: give millimetres per pixel, as mm/px')
@@ -203,6 +206,17 @@ def read_manifest(path: Path, other_folders: Sequence[Path] = ()) -> Manifest:
     rows = tuple(_parse(row, folders, extra) for row in table.rows)
     _refuse_shared_traces(rows, path)
     return Manifest(path, rows, table.headings)
+
+
+def _column_of_stages(table: InputTable) -> str | None:
+    """One that tells full bladders from emptied ones, under any heading. A bare pre or post may be of a treatment."""
+    for column in (column for column in table.columns if column not in COLUMNS):
+        words = {row.text(column) for row in table.rows if row.has(column)}
+        if {Stage.of(word).kind for word in words} - {"filling"} == {"full", "voided"} and not all(
+            re.fullmatch(r"\W*(pre|post|before|after)\W*", word, re.I) for word in words
+        ):
+            return column
+    return None
 
 
 def _refuse_shared_traces(rows: Sequence[ManifestRow], path: Path) -> None:
