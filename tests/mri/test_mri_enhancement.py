@@ -314,3 +314,17 @@ def test_a_single_volume_has_thickness_and_no_enhancement():
     assert measured.flags == () and np.isnan(measured.enhancement()).all()
     assert measured.wall_map.thickness_mm == pytest.approx(5, rel=0.15)
     assert measure_enhancement(*ball([300], [2000], wall_mm=2.4)).flags == ("wall_thin",)
+
+
+def test_a_spike_of_noise_is_no_peak_of_a_curve_that_climbs_on():
+    climbing = np.array([1, -2, 2, 5, 10, 23, 10, 30, 35, 21, 26, 19, 33.0])
+    assert shape_flag(climbing, 0) == "still_rising"
+    assert shape_flag(np.array([0, 10, 25, 40, 50, 46, 42, 40, 39, 39, 40, 40, 41.0]), 0) is None
+
+
+def test_the_slice_before_an_erased_one_closes_the_lumen():
+    series, tracking = ball([300], [150])
+    first = int(np.flatnonzero((tracking.labels[0] == LUMEN).any(axis=(1, 2)))[0])
+    nothing = bw.SliceOutline(0, first + 1, np.zeros((64, 64), bool))
+    end = retrack(series, tracking, [nothing], nothing).labels[0, first + 2]
+    assert end.any() and LUMEN not in end

@@ -27,7 +27,7 @@ def mend_lumen(series: Series, labels: LabelsTZYX, kept: Collection[int]) -> Non
     """The slices `kept` stay as they are."""
     left, top, width, height = cv2.boundingRect(labels.max(axis=(0, 1)))
     box = np.s_[..., max(top - 1, 0) : top + height + 1, max(left - 1, 0) : left + width + 1]
-    free = np.isin(np.arange(labels.shape[1]), list(kept), invert=True)[:, None, None]
+    free = _free(labels, kept)
     for voxels, volume in zip(series.voxels[box], labels[box], strict=True):
         if (volume == WALL).any():
             volume[_air(series, voxels, volume) & free] = LUMEN
@@ -38,6 +38,13 @@ def mend_lumen(series: Series, labels: LabelsTZYX, kept: Collection[int]) -> Non
                 volume[_islands(series, volume) & free] = LUMEN
 
 
+def close_ends(series: Series, labels: LabelsTZYX, kept: Collection[int]) -> None:
+    """The one part of `mend_lumen` that an erased slice calls for: the slice before it is now the pole."""
+    for voxels, volume in zip(series.voxels, labels, strict=True):
+        if (bare := _uncovered(series, volume) & _free(labels, kept)).any():
+            volume[bare & ~_plainly_urine(series, voxels, volume)] = WALL
+
+
 def cover_poles(labels: LabelsTZYX, confidence: NDArray[np.float32]) -> None:
     """Where the wall lies flat in an end slice, its outline can be a guess. It must at least close the lumen."""
     for time, index in np.argwhere(confidence < _GUESS).tolist():
@@ -45,6 +52,10 @@ def cover_poles(labels: LabelsTZYX, confidence: NDArray[np.float32]) -> None:
         beside = [volume[at] for at in (index - 1, index + 1) if 0 <= at < len(volume) and volume[at].any()]
         if len(beside) == 1 and 0 < index < len(volume) - 1:
             volume[index][(volume[index] == 0) & masks.filled((volume[index] > 0) | (beside[0] == LUMEN))] = WALL
+
+
+def _free(labels: LabelsTZYX, kept: Collection[int]) -> NDArray[np.bool_]:
+    return np.isin(np.arange(labels.shape[1]), list(kept), invert=True)[:, None, None]
 
 
 def _uncovered(series: Series, volume: NDArray[np.uint8]) -> NDArray[np.bool_]:

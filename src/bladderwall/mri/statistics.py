@@ -27,11 +27,12 @@ def shape_flag(percent: ValuesT, start: int) -> Flag | None:
     if len(values) < 2:
         return None
     level = np.convolve(values, np.ones(3) / 3).max()
-    stands_out = max(values.max() / _LEAST_PEAK_OVER_NOISE, level / _LEAST_LEVEL_OVER_NOISE) >= _noise(values)
+    noise = _noise(values)
+    stands_out = max(values.max() / _LEAST_PEAK_OVER_NOISE, level / _LEAST_LEVEL_OVER_NOISE) >= noise
     if values.max() < _LEAST_PEAK_PERCENT or not stands_out:
         return Flag.NO_ENHANCEMENT
     tail = values[1:][-max(3, len(values) // 3) :]
-    climbs = tail @ (np.arange(len(tail)) - (len(tail) - 1) / 2) > 0 and tail.max() == values.max()
+    climbs = tail @ (np.arange(len(tail)) - (len(tail) - 1) / 2) > 0 and tail.max() >= values.max() - noise
     is_rising = values.argmax() == len(values) - 1 or (climbs and values[-1] > _FALLEN * values.max())
     return Flag.STILL_RISING if is_rising else None
 

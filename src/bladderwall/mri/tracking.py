@@ -10,7 +10,7 @@ from bladderwall.errors import ScanError
 from bladderwall.methods import Method
 from bladderwall.mri import doubt, finding, masks, paper
 from bladderwall.mri.growths import drop_stray_growths, paint_growths
-from bladderwall.mri.lumen import cover_poles, mend_lumen
+from bladderwall.mri.lumen import close_ends, cover_poles, mend_lumen
 from bladderwall.mri.marks import Marks, check_outline, standing
 from bladderwall.mri.outlining import NetworkOutliner
 from bladderwall.mri.propagation import Propagation
@@ -101,9 +101,8 @@ def _track(
         outliner = replace(outliner, habit_mm=0) if seed else outliner
     Propagation(series, outliner, marks, labels, confidence).track(progress, seed)
     if isinstance(outliner, NetworkOutliner):
-        slices, step_mm = range(series.voxels.shape[1]), series.slice_step_mm
         cover_poles(labels, confidence)
-        mend_lumen(series, labels, {at for at in slices for _, by in marks.inner if weight(0, (at - by) * step_mm)})
+        mend_lumen(series, labels, _near_inner_edges(series, marks))
     drop_stray_growths(series, labels)
     unrecognised = _unrecognised(series, outliner, labels)
     tracking = _finished(series, tracking, marks, regions, unrecognised)
@@ -115,6 +114,12 @@ def _track(
     if not found and (is_small or unrecognised.any()) and _lies_elsewhere(series, outliner, marks, labels):
         return _doubted(tracking, Flag.BLADDER_ELSEWHERE)
     return tracking
+
+
+def _near_inner_edges(series: Series, marks: Marks) -> set[int]:
+    """The slices whose lumen follows one that a reader drew."""
+    slices, step_mm = range(series.voxels.shape[1]), series.slice_step_mm
+    return {at for at in slices for _, by in marks.inner if weight(0, (at - by) * step_mm)}
 
 
 def _doubted(tracking: Tracking, reason: Flag) -> Tracking:
@@ -137,6 +142,8 @@ def retrack(
         outliner = _outliner(series, method or Method(tracking.method), marks, quick=True)
         propagation = Propagation(series, outliner, marks, tracking.labels, tracking.confidence)
         propagation.spread(changed.time_point, changed.slice)
+        if isinstance(outliner, NetworkOutliner) and not changed.mask.any():
+            close_ends(series, tracking.labels, _near_inner_edges(series, marks))
         drop_stray_growths(series, tracking.labels)
     return _finished(series, tracking, marks, regions, np.zeros(tracking.confidence.shape, bool))
 
