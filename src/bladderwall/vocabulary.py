@@ -183,13 +183,13 @@ class Flag(StrEnum):
     SINGLE_SLICE = "single_slice", "There is one slice only, so volumes are those of that slice"
     WALL_UNRESOLVED = (
         "wall_unresolved",
-        "The wall is too thin for the voxels, so some or all of its corrected enhancement is left empty",
-        "Scan with smaller pixels",
+        "The wall is too thin or too faint to read, so some or all of its corrected enhancement is left empty",
+        "Check its edges in `review`, or scan with smaller pixels",
     )
     WALL_CHANGES = (
         "wall_changes",
         "The outlined wall changes its volume, as if it took in fat or urine, so it has no corrected enhancement",
-        "Correct its edges in `review`",
+        "Correct both edges in `review`, on several slices where its thickness jumps",
     )
     BASELINE_HAS_CONTRAST = (
         "baseline_has_contrast",

@@ -24,6 +24,7 @@ from bladderwall.errors import UsageError
 from bladderwall.figures import mri as figures
 from bladderwall.mri.records import REGIONS
 from bladderwall.pipeline import mri as mri_job
+from bladderwall.reading.files import read
 from bladderwall.results.store import Store
 from bladderwall.scans import SliceOutline
 from bladderwall.simulation.files import save_volume
@@ -156,3 +157,27 @@ def test_a_series_that_is_not_there_is_not_remembered(scans, tmp_path):
     before = table(out, "curves")
     assert run_here([scans], out, series=9) == ["exam"]
     assert table(out, "curves") == before and run_here([scans], out) == []
+
+
+def test_a_series_cannot_be_chosen_in_a_file_that_holds_one(scans, tmp_path):
+    with pytest.raises(UsageError, match="no series 'water'"):
+        run_here([scans], tmp_path / "out", series="water")
+    with pytest.raises(UsageError, match="no series 2"):
+        read(scans / "a.nii.gz", series=2)
+    assert read(scans / "a.nii.gz", series=1).name == "a.nii.gz"
+
+
+def test_a_run_says_why_a_study_is_doubtful_until_it_is_corrected(scans, tmp_path, capsys):
+    study, out = mri_study(), tmp_path / "out"
+    corner = np.zeros(study.labels.shape[1:], np.uint8)
+    corner[study.start.slice, 2:10, 2:10] = 1
+    save_volume(tmp_path / "corner.nii.gz", corner, study.series.affine)
+    run_here([scans], out, start=tmp_path / "corner.nii.gz")
+    run_command("track", scans, "-o", out)
+    said = capsys.readouterr().err
+    assert "another organ" in said and "--forget" in said
+    with Store(out) as results:
+        assert outline_slice(results, scan_named(results, "a.nii.gz"), study.start, reader="Ann").status == "ok"
+    run_command("track", scans, "-o", out)
+    said = capsys.readouterr().err
+    assert "1 measured" in said and "organ" not in said and "bladder_elsewhere" not in said

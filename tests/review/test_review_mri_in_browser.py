@@ -145,6 +145,16 @@ def test_a_lost_time_point_stands_out_and_a_baseline_alone_is_no_curve(tmp_path,
         assert not len(ann.drawn_in(WALL, "#enhancement-chart"))
 
 
+@pytest.mark.parametrize(("flag", "note"), [("wall_changes", "both its edges"), ("on_inner_edge", "outer edge")])
+def test_a_doubt_of_the_wall_is_not_put_as_a_doubt_of_the_organ(tmp_path, new_page, flag, note):
+    with Store(out := tracked_folder(tmp_path)) as results:
+        study = results.study(scan := results.scan(1))
+        study = replace(study, tracking=replace(study.tracking, status="doubtful"), flags=(flag,))
+        results.edit(scan, Edit("Ann", "outline"), tracked=Tracked((), study))
+    with served(out) as link:
+        Reader(new_page(link)).sees("#study-note", note)
+
+
 def test_a_study_with_no_orientation_has_no_letters():
     series = mri_study().series
     assert [len(source(replace(series, flags=flags))["sides"]) for flags in ((), ("orientation_unknown",))] == [4, 0]

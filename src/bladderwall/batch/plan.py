@@ -20,6 +20,7 @@ from bladderwall.labels import Labels
 from bladderwall.methods import Method, MethodName, ModelPaths
 from bladderwall.notebook import brief
 from bladderwall.pipeline.job import SALT
+from bladderwall.reading.files import check_has_series
 from bladderwall.reading.inputs import Input, Paths, as_paths, find_inputs, volume_name
 from bladderwall.reading.storage import is_file
 from bladderwall.reading.times import as_time_points, as_times
@@ -170,6 +171,7 @@ class Request:
         for name in ("start", "t1_map"):
             if getattr(options, name):
                 check_one_study(inputs, rows, name)
+        check_has_series(inputs, options.said.series)
         in_use = {volume_name(file.name) for each in inputs if each.format in ("nifti", "nrrd") for file in each.files}
         occasions = {name: whose for name, whose in occasions.items() if name in in_use or name in earlier.occasions}
         return cls(named, out, options, inputs, manifest, rows, _traces(rows, notify), occasions, tuple(sorted(starts)))

@@ -89,16 +89,18 @@ def _describe(summary: "Summary") -> None:
     unchanged = f" ({summary.unchanged} unchanged since the last run)" if summary.unchanged else ""
     say(f"{', '.join(parts) or 'No scans of this kind'}{unchanged}.")
     noted: dict[str, list[str]] = defaultdict(list)
-    for scan in summary.scans:
+    # What was said of a study no longer holds once a reader has corrected it.
+    as_measured = [scan for scan in summary.scans if not (scan.kind == "mri" and scan.corrected)]
+    for scan in (each for each in as_measured if each.status == each.outcome.status):
         if scan.status == "doubtful" and Flag.UNLIKELY_SCALE in scan.outcome.flags:
             noted[Flag.UNLIKELY_SCALE.in_full].append(scan.file)
-        elif scan.status == "ok" and scan.outcome.message:
+        elif scan.outcome.message and (scan.status == "ok" or (scan.kind, scan.status) == ("mri", "doubtful")):
             noted[with_advice(scan.outcome.message, scan.outcome.advice)].append(scan.file)
         elif scan.status != "skipped" and scan.outcome.advice:  # the cause was said as it happened
             noted[scan.outcome.advice].append(scan.file)
     for note, files in sorted(noted.items(), key=lambda each: -len(each[1]))[:_COMMONEST_NOTES]:
         say(f"{files[0]}{f' and {len(files) - 1} more' if files[1:] else ''}: {note}")
-    flags = Counter(flag for scan in summary.scans if scan.status == "ok" for flag in scan.outcome.flags)
+    flags = Counter(flag for scan in as_measured if scan.status == "ok" for flag in scan.outcome.flags)
     if flags:
         say(f"Scans with flags: {', '.join(f'{flag} {count}' for flag, count in flags.most_common())}.")
     if summary.other_kind:

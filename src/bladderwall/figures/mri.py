@@ -24,7 +24,7 @@ _LEAST_DELTA_R1_PER_S = 0.2
 _NOT_MEASURED = (154, 154, 154)
 _WITHHELD = {
     Flag.WALL_CHANGES: "No corrected enhancement: the outlined wall changes its volume.",
-    Flag.WALL_UNRESOLVED: "No corrected enhancement where the wall is too thin for the voxels.",
+    Flag.WALL_UNRESOLVED: "No corrected enhancement where the wall is too thin or too faint to read.",
 }
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from bladderwall.errors import ScanError, UsageError
 from bladderwall.figures.mri import study_pictures
 from bladderwall.mri.baseline import check_baseline
+from bladderwall.mri.doubt import reasons
 from bladderwall.mri.enhancement import measure_enhancement
 from bladderwall.mri.records import Study
 from bladderwall.mri.tracking import track_series, track_start
@@ -23,14 +24,13 @@ from bladderwall.vocabulary import Cause, Flag
 
 _MESSAGES = {
     "needs_start": ("the paper's method needs a start outline", "pass --start, or draw it in `bladderwall review`"),
-    "doubtful": (
-        "the bladder may have been missed or lost",
-        "accept it or outline a slice in `bladderwall review`",
-    ),
     "no_bladder": ("no bladder was found", "if there is one, pass --start or outline a slice in `bladderwall review`"),
 }
 """Each with its advice."""
-_NOTES = (Flag.MERGED_SERIES, Flag.TIMES_UNKNOWN, Flag.STARTS_UNSTEADY, Flag.BASELINE_UNSTEADY, Flag.NO_SEQUENCE)
+_NOTES = (
+    *(Flag.MERGED_SERIES, Flag.TIMES_UNKNOWN, Flag.STARTS_UNSTEADY, Flag.BASELINE_UNSTEADY),
+    *(Flag.WALL_UNRESOLVED, Flag.NO_SEQUENCE),
+)
 """The flags that are also said at the end of a run."""
 _WALL_NOTES = (Flag.NO_T1, Flag.T1_UNFIT, Flag.SIGNAL_SATURATED)
 """And those that say why the wall has no ΔR1."""
@@ -62,7 +62,7 @@ def track_input(job: Job, update: Callable[[Update], None]) -> Finished:
         return Finished(Outcome("failed", error.message, layout, flags=series.flags, cause=cause, advice=error.advice))
     update(Update(0.9))
     confidence = tracking.confidence[np.isfinite(tracking.confidence)]
-    message, advice = _MESSAGES.get(tracking.status) or (_notes(study), "")
+    message, advice = _MESSAGES.get(tracking.status) or (_doubts(study, given.start) or _notes(study), "")
     outcome = Outcome(
         status=tracking.status,
         message=message,
@@ -81,6 +81,14 @@ def _start(path: Path | None, series: Series) -> tuple[SliceOutline, ...]:
     except ScanError as error:
         # Whatever is wrong with that file, the study's own is sound.
         raise ScanError(error.message, Cause.START_OUTLINE, advice=error.advice) from error
+
+
+def _doubts(study: Study, start: Path | None) -> str:
+    """The first reason, which may explain the rest. A start is named, since an earlier run may have given it."""
+    if not (doubts := reasons(study.tracking)):
+        return ""
+    started = ". It was tracked from a start outline: give another, or drop all earlier options with --forget"
+    return doubts[0].in_full + (started if start else "")
 
 
 def _notes(study: Study) -> str:

@@ -1,6 +1,6 @@
 """Files to scans: `read` hands each format to its own module, imported only when needed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -25,6 +25,8 @@ def read(source: Input | Path | str, *, series: str | int | None = None) -> Clip
         >>> bw.read("scans/clip.dcm").frame_count
     """
     found = source if isinstance(source, Input) else _only_input(Path(source).expanduser())
+    if found is not source:
+        check_has_series([found], series)
     with blaming(found.name):
         match identify(found.path) if found.format == "other" else found.format:
             case "ultrasound_dicom":
@@ -49,6 +51,12 @@ def read(source: Input | Path | str, *, series: str | int | None = None) -> Clip
                 return read_mri_dicom(found.files, found.name, None if series is None else str(series))
             case _:
                 return read_volumes(found.files, found.name)
+
+
+def check_has_series(inputs: Sequence[Input], series: str | int | None) -> None:
+    """Only a DICOM exam can hold more than one."""
+    if series is not None and str(series) != "1" and not any(each.format == "mri_dicom" for each in inputs):
+        raise UsageError(f"there is no series {series!r}: only a DICOM exam has several, so name the file you want")
 
 
 def frame_at(clip: Clip, index: int) -> GreyHW:

@@ -63,5 +63,5 @@ def _why_no_mri(studies: Sequence[Row]) -> str:
     statuses = {row["status"] for row in studies if not is_rejected(row)}
     if "ok" in statuses:
         is_unresolved = any(Flag.WALL_UNRESOLVED in str(row["flags"]).split() for row in studies)
-        return "The wall is too thin for the voxels" if is_unresolved else "No curve over time"
+        return "The wall is too thin or too faint to read" if is_unresolved else "No curve over time"
     return next((GAPS[gap] for gap in (Gap.DOUBTFUL, Gap.NO_BLADDER) if gap in statuses), "No MRI result")

@@ -25,19 +25,25 @@ const QUANTITIES = {
   concentration_mmol_l: ["concentration", 3, "mmol/l"],
 };
 const WHERE_KNOWN = ["muscle_ratio", "concentration_mmol_l"];
-const OF_ANOTHER_ORGAN = ["bladder_unsure", "bladder_elsewhere"];
+/** The reasons for a doubt, each before those that it may explain. */
+const DOUBTS = ["bladder_unsure", "bladder_elsewhere", "on_inner_edge", "lost_tracking", "wall_changes"];
 const NOTES = {
   doubtful:
     "This may not be the bladder, so its values do not count yet. If it is, accept it. If not, outline the bladder.",
-  lost: "The bladder may be lost where the grid is orange, so no value counts yet. Outline it there, or accept the study.",
+  on_inner_edge: "No value counts yet. Draw your outline again on the wall's outer edge. If it lies there, accept it.",
+  lost_tracking:
+    "The bladder may be lost where the grid is orange, so no value counts yet. Outline it there, or accept the study.",
+  wall_changes:
+    "No value counts yet. Where the wall's thickness jumps from one time point to the next, correct both its edges on " +
+    "several slices. Accepting it as it is gives no corrected enhancement.",
   no_bladder: "No bladder was found. If there is one, outline it on one slice.",
   needs_start: "Outline the bladder on one slice, and it is followed through the rest.",
   failed: "The bladder could not be followed. Outline it on one slice.",
   updating: "Saved. The values return once the correction has reached the whole study.",
 };
 
-const isOnlyLost = ({ status, flags }) =>
-  status === "doubtful" && flags.includes("lost_tracking") && !flags.some((flag) => OF_ANOTHER_ORGAN.includes(flag));
+const noteOn = ({ status, flags }) =>
+  NOTES[status === "doubtful" && DOUBTS.find((flag) => flags.includes(flag))] ?? NOTES[status] ?? "";
 const valuesOf = (study, region, name) => new Map(study?.curves).get(region)?.[name];
 
 export class MriPanel {
@@ -68,7 +74,7 @@ export class MriPanel {
     const problem = detail.status === "updating" && viewer.updates.stateOf(viewer.scan).problem;
     const stuck = `The correction is saved, but cannot be carried through: ${problem}. Track again, or undo it.`;
     const cause = detail.status === "failed" ? ` ${detail.message}` : "";
-    $("#study-note").textContent = problem ? stuck : (NOTES[isOnlyLost(detail) ? "lost" : detail.status] ?? "") + cause;
+    $("#study-note").textContent = problem ? stuck : noteOn(detail) + cause;
     // The charts keep their room while they are empty, so that the picture stays still under the pointer.
     $("#study-charts").hidden = !detail.tracked;
     $("#study-charts").style.visibility = detail.study ? "" : "hidden";
