@@ -1,4 +1,5 @@
 import json
+import os
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -158,6 +159,12 @@ def test_somebody_elses_table_is_never_taken_over(tmp_path):
     with pytest.raises(UsageError, match=r"subjects\.csv"):
         Store(tmp_path, create=True)
     assert [path.name for path in tmp_path.iterdir()] == ["subjects.csv"]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="modes say nothing of other users")
+def test_a_new_folder_is_closed_to_users_outside_its_group(tmp_path):
+    Store(tmp_path / "new", create=True).close()
+    assert (tmp_path / "new").stat().st_mode & 0o707 == 0o700
 
 
 def test_a_damaged_database_is_reported_and_left_alone(tmp_path):

@@ -80,6 +80,8 @@ def start(folder: Path) -> None:
     taken = [name for name in (*DERIVED, DATABASE, "overlays", "masks") if (folder / name).exists()]
     if taken and not is_results_folder(folder):  # asked again, since another run may have just started it
         raise UsageError(f"{folder} already holds {taken[0]} and is not a results folder: name a new folder")
+    with explained(folder):
+        folder.mkdir(0o770, parents=True, exist_ok=True)  # paths and labels may name patients
     mark_format(folder)
 
 
