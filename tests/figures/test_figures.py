@@ -38,6 +38,12 @@ def tally_of(bwt_mm, *, step_s=0.5, frozen=()):
     return tally_regions(frame(bwt_mm=mm, index=k, time_s=times_s[k], flags=flags[k]) for k, mm in enumerate(bwt_mm))[0]
 
 
+def test_a_clip_chart_gives_no_lumen_area_where_only_the_front_wall_shows():
+    tally = tally_of([2, 3])
+    tally.flags["front_wall_only"] = None
+    assert clip_chart([tally]).panels[0].label.startswith("Area in view")
+
+
 def test_a_clip_chart_holds_its_curves_and_leaves_frozen_frames_out():
     chart = clip_chart([tally_of([2, 2, 2, 9, 3], frozen={3})])
     area, wall, strain = (panel.lines[0].y for panel in chart.panels)

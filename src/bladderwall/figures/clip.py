@@ -9,6 +9,7 @@ from bladderwall.figures.charts import COLOURS, Chart, Line, Panel, sketch
 from bladderwall.results.records import Scan
 from bladderwall.ultrasound.micromotion import Micromotion
 from bladderwall.ultrasound.timeseries import Tally
+from bladderwall.vocabulary import Flag
 
 
 def is_clip(scan: Scan) -> bool:
@@ -36,8 +37,9 @@ def clip_chart(tallies: Sequence[Tally]) -> Chart:
         if curves.probe_moved:
             notes.append(f"No strain{which}: the probe seems to have moved")
     largest = max(float(np.nan_to_num(line.y).max(initial=1)) for line in areas)
+    what = "Area in view" if any(Flag.FRONT_WALL_ONLY in tally.flags for tally in tallies) else "Lumen area"
     panels = (
-        Panel(f"Lumen area ({'cm²' if scaled else 'pixels'})", tuple(areas), least_span=largest / 10),
+        Panel(f"{what} ({'cm²' if scaled else 'pixels'})", tuple(areas), least_span=largest / 10),
         Panel("Wall thickness (mm)", tuple(walls), least_span=0.5),
         Panel("Wall strain (%)", tuple(strains), least_span=10),
     )
