@@ -154,7 +154,8 @@ def _nearly_empty(random: Generator, sample: Sample, extent: Extent, tissue: Fie
 
 def _with_solid(random: Generator, sample: Sample, shape: Field, tissue: Field) -> Sample:
     """A round thing with no fluid in it, such as a womb, a gland or a skull."""
-    inside = tissue ** random.uniform(1, 3) * (1 + 0.25 * random.random() * blotches(random, shape.shape, 24, 12))
+    inside = np.abs(tissue) ** random.uniform(1, 3)  # blurring can leave black just below zero
+    inside = inside * (1 + 0.25 * random.random() * blotches(random, shape.shape, 24, 12))
     inside *= random.uniform(0.3, 1.1) * tissue.mean() / (inside.mean() + 1e-9)
     picture = _painted(sample.picture, cv2.blur(shape, (3, 3)), np.maximum(inside, 0))
     if random.random() < 0.6:
