@@ -135,3 +135,10 @@ def test_an_outline_of_a_loop_that_passes_for_a_small_bladder_is_doubted():
     mask = np.pad(simulated.start.mask[::2, ::2], ((22, 22), (88, 0)))
     tracking = track_series(replace(simulated.series, voxels=voxels), [SliceOutline(0, index, mask)])
     assert (tracking.status, "bladder_elsewhere" in tracking.flags) == ("doubtful", True)
+
+
+def test_a_loop_that_is_found_before_contrast_is_doubted_once_the_bladder_shows():
+    hard = {"size": 96, "slices": 26, "wall_mm": 2.5, "difficulty": 0.8}
+    simulated = bw.simulate_study(5017, protocol="intravenous", orientation="axial", time_points=3, **hard)
+    tracking = track_series(simulated.series)
+    assert tracking.status == "doubtful" or jaccard(tracking.labels > 0, simulated.labels > 0) > 0.9

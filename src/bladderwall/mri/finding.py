@@ -54,15 +54,16 @@ class Finding:
         return self.likeness * (1 - 0.4 * self.rivalry) >= _SURE
 
 
-def find_bladder(series: Series, outliner: NetworkOutliner, marks: Marks) -> Finding | None:
+def find_bladder(series: Series, outliner: NetworkOutliner, marks: Marks, *, late: bool = False) -> Finding | None:
     """Search the first time point and, while in doubt, the last, the middle one, and all three more closely.
 
-    None where nothing could be a bladder.
+    A `late` search takes the last one first. None where nothing could be a bladder.
     """
     findings: list[Finding] = []
     wide: list[Finding] = []
     times, sides_mm = len(series.voxels), _sides_mm(series)
-    for side_mm, time in dict.fromkeys(itertools.product(sides_mm, (0, times - 1, times // 2))):
+    ends = (times - 1, 0) if late else (0, times - 1)
+    for side_mm, time in dict.fromkeys(itertools.product(sides_mm, (*ends, times // 2))):
         found = _find_at(series, time, _tiles(series, side_mm, outliner.turn), outliner, marks)
         if side_mm == sides_mm[0]:
             wide += found

@@ -111,7 +111,8 @@ def _track(
     if found and not found.is_sure:
         return _doubted(tracking, Flag.BLADDER_UNSURE)
     is_small = doubt.areas_px(labels).sum(axis=1).max() * voxel_ml(series) < _SMALL_ML
-    if not found and (is_small or unrecognised.any()) and _lies_elsewhere(series, outliner, marks, labels):
+    needs_check = (is_small and len(labels) > 1) if found else (is_small or unrecognised.any())
+    if needs_check and _lies_elsewhere(series, outliner, marks, labels):
         return _doubted(tracking, Flag.BLADDER_ELSEWHERE)
     return tracking
 
@@ -177,8 +178,8 @@ def _unrecognised(series: Series, outliner: Outliner, labels: LabelsTZYX) -> NDA
 
 
 def _lies_elsewhere(series: Series, outliner: NetworkOutliner, marks: Marks, labels: LabelsTZYX) -> bool:
-    """Whether a search is sure of a bladder that the track misses."""
-    found = finding.find_bladder(series, outliner, marks)
+    """Whether a search is sure of a bladder that the track misses. Before contrast, one can be fainter than bowel."""
+    found = finding.find_bladder(series, outliner, marks, late=True)
     if found is None or not found.is_sure:
         return False
     return masks.overlap(labels[found.outline.time_point, found.outline.slice] > 0, found.outline.mask) < _LEAST_SUPPORT
