@@ -206,6 +206,11 @@ class Flag(StrEnum):
         "Name a later one with --baseline, if contrast had not arrived by then",
     )
     WALL_THIN = "wall_thin", "The wall is thinner than the voxels resolve, so its thickness and volume are rough"
+    READS_LOW = (
+        "reads_low",
+        "The wall spans under 2.5 pixels, so its enhancement tends to read low, at times by a third or more",
+        "Scan with smaller pixels",
+    )
     OUTSIDE_SCAN = "outside_scan", "A half of the wall lies largely outside the scan, so it has no values"
     NO_BASELINE_SIGNAL = (
         "no_baseline_signal",

@@ -77,7 +77,7 @@ def test_a_thinner_wall_is_more_sensitive_to_its_outline():
 
 def test_a_wall_under_two_and_a_half_pixels_has_a_corrected_value_only_beside_dark_urine():
     measured = measure_enhancement(*ball([300, 390, 450], [150, 150, 1200], wall_mm=2.9, times_s=(0, 60, 120)))
-    assert measured.flags == ("wall_unresolved", "wall_thin")
+    assert measured.flags == ("wall_unresolved", "wall_thin", "reads_low")
     assert measured.enhancement()[1] == pytest.approx(30, abs=4)
     for region in REGIONS[1:]:
         curve = measured.curve(region)
@@ -92,6 +92,7 @@ def test_a_wall_under_two_and_a_half_pixels_has_a_corrected_value_only_beside_da
 def test_a_wall_that_cannot_be_read_at_the_baseline_has_no_corrected_value(wall_mm, urine):
     measured = measure_enhancement(*ball([300, 600], [urine] * 2, wall_mm=wall_mm))
     assert "wall_unresolved" in measured.flags and np.isnan(measured.enhancement()).all()
+    assert "reads_low" not in measured.flags
     assert measured.curve("wall").uncorrected_percent[1] == pytest.approx(100)
 
 

@@ -135,5 +135,6 @@ def _flags(
         Flag.BASELINE_HAS_CONTRAST: not is_unsteady and holds_contrast(course, baseline, wall_percent),
         Flag.WALL_UNRESOLVED: unresolved.any(),
         Flag.WALL_THIN: course.is_thin.any(),
+        Flag.READS_LOW: course.is_thin.any() and np.isfinite(np.delete(wall_percent, baseline)).any(),
     }
     return tuple(flag for flag, holds in raised.items() if holds)

@@ -29,7 +29,7 @@ _MESSAGES = {
 """Each with its advice."""
 _NOTES = (
     *(Flag.MERGED_SERIES, Flag.TIMES_UNKNOWN, Flag.STARTS_UNSTEADY, Flag.BASELINE_UNSTEADY),
-    *(Flag.WALL_UNRESOLVED, Flag.NO_SEQUENCE),
+    *(Flag.WALL_UNRESOLVED, Flag.READS_LOW, Flag.NO_SEQUENCE),
 )
 """The flags that are also said at the end of a run."""
 _WALL_NOTES = (Flag.NO_T1, Flag.T1_UNFIT, Flag.SIGNAL_SATURATED)
