@@ -111,6 +111,20 @@ def test_a_low_screen_cuts_nothing_off_and_esc_closes_every_form(out, new_page):
     assert by_file(out)["transverse.dcm"]["subject"] == "p1"
 
 
+def test_a_key_just_after_a_form_closes_is_a_command(out, new_page):
+    with served(out) as link:
+        ann = Reader(new_page(link))
+        ann.open("transverse.dcm")
+        ann.press("r")
+        expect(ann.page.locator("#reject input")).to_be_focused()
+        # Both happen before the next frame, which real keys do only now and then.
+        ann.page.evaluate("""() => {
+            document.querySelector("#reject").close();
+            document.activeElement.dispatchEvent(new KeyboardEvent("keydown", { key: "e", bubbles: true }));
+        }""")
+        expect(ann.page.locator("#results")).to_be_visible()
+
+
 def test_a_dual_screen_opens_at_its_doubtful_half_which_counts_once_accepted(tmp_path, new_page):
     cv2.imwrite(str(tmp_path / "dual.png"), np.hstack([view.pixels for view in views()]))
     run_here([tmp_path / "dual.png"], out := tmp_path / "out")

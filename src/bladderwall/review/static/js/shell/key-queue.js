@@ -33,4 +33,6 @@ export async function enqueue(isReady, run) {
   }
 }
 
-export const isTyping = (target) => target.matches("input:not([type=range]), select");
+/** A field keeps the focus for a moment after its dialog has closed, and takes no typing then. */
+export const isTyping = (target) =>
+  target.matches("input:not([type=range]), select") && !target.closest("dialog:not([open])");
