@@ -22,8 +22,9 @@ if TYPE_CHECKING:
     from bladderwall.api import Results, find_rulers, measure, track, volume
     from bladderwall.batch.demo import demo
     from bladderwall.batch.listing import Inventory, info
+    from bladderwall.batch.measuring import Summary
     from bladderwall.batch.plan import Options
-    from bladderwall.batch.run import Summary, resume_batch, run_batch
+    from bladderwall.batch.run import resume_batch, run_batch
     from bladderwall.corrections.history import accept, align_trace, redo, reject, reopen, set_labels, undo
     from bladderwall.corrections.mri import (
         choose_baseline,
@@ -159,7 +160,8 @@ _MODULES = {
     "batch.demo": ("demo",),
     "batch.listing": ("Inventory", "info"),
     "batch.plan": ("Options",),
-    "batch.run": ("Summary", "resume_batch", "run_batch"),
+    "batch.measuring": ("Summary",),
+    "batch.run": ("resume_batch", "run_batch"),
     "corrections.history": ("accept", "align_trace", "redo", "reject", "reopen", "set_labels", "undo"),
     "corrections.mri": (
         "choose_baseline",

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from bladderwall.batch.measuring import Summary
 from bladderwall.batch.plan import DEMO_SETTING, Options
-from bladderwall.batch.run import Summary, run_batch
+from bladderwall.batch.run import run_batch
 from bladderwall.batch.workers import usable_cores
 from bladderwall.errors import UsageError
 from bladderwall.reports.writing import report

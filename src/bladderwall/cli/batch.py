@@ -16,8 +16,8 @@ from bladderwall.errors import with_advice
 from bladderwall.vocabulary import Flag
 
 if TYPE_CHECKING:
+    from bladderwall.batch.measuring import Summary
     from bladderwall.batch.plan import Options
-    from bladderwall.batch.run import Summary
     from bladderwall.vocabulary import Status
 
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bladderwall.batch.matching import Matcher
+from bladderwall.batch.measuring import Batch
 from bladderwall.batch.plan import Options, Request, remember_paths
-from bladderwall.batch.run import Batch
 from bladderwall.batch.workers import TIMEOUT_S, Workers, usable_cores
 from bladderwall.errors import BladderwallError, ScanError
 from bladderwall.methods import Method

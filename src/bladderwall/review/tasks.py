@@ -7,8 +7,9 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Base64Bytes, BaseModel, Field
 
+from bladderwall.batch.measuring import Summary
 from bladderwall.batch.plan import remembered_paths
-from bladderwall.batch.run import Summary, register, resume_batch
+from bladderwall.batch.run import register, resume_batch
 from bladderwall.corrections.rulers import share_ruler
 from bladderwall.errors import QuestionError, ScanError
 from bladderwall.exports import Target, export
