@@ -1,5 +1,7 @@
 """The errors that a caller can tell apart. Each message names the cause and, where there is one, the way out."""
 
+from collections.abc import Sequence
+
 from bladderwall.vocabulary import Cause
 
 
@@ -73,3 +75,8 @@ class MissingExtraError(UsageError):
 
 def with_advice(message: str, advice: str) -> str:
     return f"{message}: {advice}" if advice else message
+
+
+def some_of(names: Sequence[str], most: int = 1) -> str:
+    """The first names and a count of the rest, to keep a message short."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -13,7 +13,7 @@ from bladderwall.batch.saving import Entry, Saver
 from bladderwall.batch.workers import Restart, Runner
 from bladderwall.cohort.model import Cohort, occasion
 from bladderwall.cohort.sorting import sorted_by_exam
-from bladderwall.errors import ScanError
+from bladderwall.errors import ScanError, some_of
 from bladderwall.labels import Labels, subject_key
 from bladderwall.methods import Method
 from bladderwall.pipeline.drafts import finished_if_possible
@@ -244,8 +244,7 @@ class Batch:
                 if missing:
                     lost.append(scan.file)
         if lost:
-            more = f" and {len(lost) - 1} more" if len(lost) > 1 else ""
-            self._notify(f"{lost[0]}{more}: no longer where measured; the results are kept, and flagged input_missing")
+            self._notify(f"{some_of(lost)}: no longer where measured; the results are kept, and flagged input_missing")
 
 
 def _without_name(message: str, file: str) -> str:

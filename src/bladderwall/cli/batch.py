@@ -12,7 +12,7 @@ import typer
 from bladderwall.batch.workers import TIMEOUT_S, Workers
 from bladderwall.cli import say
 from bladderwall.cli.printing import progress_bar
-from bladderwall.errors import with_advice
+from bladderwall.errors import some_of, with_advice
 from bladderwall.vocabulary import Flag
 
 if TYPE_CHECKING:
@@ -99,7 +99,7 @@ def _describe(summary: "Summary") -> None:
         elif scan.status != "skipped" and scan.outcome.advice:  # the cause was said as it happened
             noted[scan.outcome.advice].append(scan.file)
     for note, files in sorted(noted.items(), key=lambda each: -len(each[1]))[:_COMMONEST_NOTES]:
-        say(f"{files[0]}{f' and {len(files) - 1} more' if files[1:] else ''}: {note}")
+        say(f"{some_of(files)}: {note}")
     flags = Counter(flag for scan in as_measured if scan.status == "ok" for flag in scan.outcome.flags)
     if flags:
         say(f"Scans with flags: {', '.join(f'{flag} {count}' for flag, count in flags.most_common())}.")

@@ -10,6 +10,7 @@ from bladderwall.cohort.harmless import SETTING, coded
 from bladderwall.cohort.labels import loose_key
 from bladderwall.cohort.stages import WORDS, Stage
 from bladderwall.cohort.visits import Visit, schedule, visit_key
+from bladderwall.errors import some_of
 from bladderwall.labels import Labels, subject_key
 from bladderwall.reading.ordering import natural_key
 from bladderwall.results.records import Scan
@@ -147,4 +148,4 @@ def stated_groups(scans: Sequence[Scan]) -> list[str]:
 
 
 def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if names[_NAMED:] else "")
+    return some_of(names, _NAMED)

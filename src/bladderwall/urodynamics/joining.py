@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from bladderwall.errors import some_of
 from bladderwall.results.records import Scan
 from bladderwall.results.store import Store
 from bladderwall.urodynamics.trace import Floats, Trace
@@ -68,5 +69,5 @@ class Joiner:
             if scan.given.trace and scan.kind == "ultrasound" and scan.counts:
                 for flag in self.flags(scan, self._results.tallies(scan)[0].curves()["time_s"]):
                     files.setdefault(flag, []).append(scan.file)
-        for flag, (first, *others) in files.items():
-            yield f"{first}{f' and {len(others)} more' if others else ''}: {flag.in_full}"
+        for flag, names in files.items():
+            yield f"{some_of(names)}: {flag.in_full}"

@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from bladderwall.errors import ScanError
+from bladderwall.errors import ScanError, some_of
 from bladderwall.reading.dicom.mri_planes import DAY_S, Plane
 from bladderwall.reading.failures import check_volumes
 from bladderwall.reading.ordering import skipped_number
@@ -238,7 +238,7 @@ def _check_complete(slices: Sequence[list[Plane]], clock: Clock | None) -> None:
         if len(planes) < len(fullest)
     ]
     if holes:
-        listed = ", ".join(holes[:4]) + (f" and {len(holes) - 4} more" if len(holes) > 4 else "")
+        listed = some_of(holes, 4)
         found = f"{len(slices)} slices at {len(fullest)} time points"
         raise ScanError(f"has {found}, but lacks {listed} (counting from 1): {_AGAIN}", Cause.INCOMPLETE)
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from bladderwall.annotations.catalogue import Catalogue
 from bladderwall.annotations.masks import match_masks
-from bladderwall.errors import UsageError
+from bladderwall.errors import UsageError, some_of
 from bladderwall.labels import subject_key
 from bladderwall.models import fingerprint
 from bladderwall.results.records import Scan
@@ -86,10 +86,6 @@ def check_subjects(cases: Sequence[Case[object]], *, file_per_subject: bool) -> 
     for case in cases:
         if (first := firsts.setdefault(case.scan.source.sha256, case)).subject != case.subject:
             raise UsageError(f"{first.scan.file} and {case.scan.file} are the same scan under two subjects: keep one")
-
-
-def some_of(files: Sequence[str]) -> str:
-    return files[0] + (f" and {len(files) - 1} more" if len(files) > 1 else "")
 
 
 def digest(*values: object) -> str:
