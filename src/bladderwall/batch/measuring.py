@@ -110,8 +110,9 @@ class Batch:
         for entry in self._entries if self._methods else ():
             entry.scan = finished_if_possible(self._results, entry.scan, self._notify)
         scans = tuple(entry.scan for entry in self._entries)
-        cohort = Cohort(self._all_scans() if any(scan.labels != Labels() for scan in scans) else ())
-        joiner = Joiner(self._results, self._all_scans() if any(scan.given.trace for scan in scans) else ())
+        is_labelled = any(scan.labels != Labels() for scan in scans)
+        everything = self._all_scans() if is_labelled or any(scan.given.trace for scan in scans) else ()
+        cohort, joiner = Cohort(everything if is_labelled else ()), Joiner(self._results, everything)
         for line in (*self._changes.lines(), *cohort.describe_visits(), *cohort.problems(), *joiner.problems(scans)):
             self._notify(line)
         refresh(self._results, scans)

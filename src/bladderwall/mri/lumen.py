@@ -40,8 +40,9 @@ def mend_lumen(series: Series, labels: LabelsTZYX, kept: Collection[int]) -> Non
 
 def close_ends(series: Series, labels: LabelsTZYX, kept: Collection[int]) -> None:
     """The one part of `mend_lumen` that an erased slice calls for: the slice before it is now the pole."""
+    free = _free(labels, kept)
     for voxels, volume in zip(series.voxels, labels, strict=True):
-        if (bare := _uncovered(series, volume) & _free(labels, kept)).any():
+        if (bare := _uncovered(series, volume) & free).any():
             volume[bare & ~_plainly_urine(series, voxels, volume)] = WALL
 
 
