@@ -131,7 +131,7 @@ def test_a_lost_time_point_stands_out_and_a_baseline_alone_is_no_curve(tmp_path,
     with Store(out := tracked_folder(tmp_path)) as results:
         study = results.study(scan := results.scan(1))
         confidence = np.float32([[0.9], [0.9], [np.nan]]).repeat(14, axis=1)
-        tracking = replace(study.tracking, confidence=confidence, status="doubtful")
+        tracking = replace(study.tracking, confidence=confidence, status="doubtful", flags=("lost_tracking",))
         empty = np.array([0, np.nan, np.nan])
         curves = {name: replace(each, enhancement_percent=empty) for name, each in study.curves.items()}
         study = replace(study, tracking=tracking, curves=curves, flags=("lost_tracking",))
@@ -145,14 +145,20 @@ def test_a_lost_time_point_stands_out_and_a_baseline_alone_is_no_curve(tmp_path,
         assert not len(ann.drawn_in(WALL, "#enhancement-chart"))
 
 
-@pytest.mark.parametrize(("flag", "note"), [("wall_changes", "both its edges"), ("on_inner_edge", "outer edge")])
-def test_a_doubt_of_the_wall_is_not_put_as_a_doubt_of_the_organ(tmp_path, new_page, flag, note):
+@pytest.mark.parametrize(
+    ("flag", "note", "is_drawn_again"),
+    [("wall_changes", "both its edges", False), ("on_inner_edge", "outer edge", True)],
+)
+def test_a_doubt_of_the_wall_is_not_put_as_a_doubt_of_the_organ(tmp_path, new_page, flag, note, is_drawn_again):
     with Store(out := tracked_folder(tmp_path)) as results:
         study = results.study(scan := results.scan(1))
-        study = replace(study, tracking=replace(study.tracking, status="doubtful"), flags=(flag,))
+        study = replace(study, tracking=replace(study.tracking, status="doubtful", flags=(flag,)), flags=(flag,))
         results.edit(scan, Edit("Ann", "outline"), tracked=Tracked((), study))
     with served(out) as link:
-        Reader(new_page(link)).sees("#study-note", note)
+        ann = Reader(new_page(link))
+        ann.sees("#study-note", note)
+        ann.sees("#hint", "near the bladder's middle" if is_drawn_again else "Scroll")
+        assert (len(ann.drawn_in(WALL, "#confidence")) > 1000) == is_drawn_again
 
 
 def test_a_study_with_no_orientation_has_no_letters():

@@ -11,7 +11,7 @@ from bladderwall.mri.records import FINEST_WALL_PX, LOW_CONFIDENCE, LUMEN, WALL,
 from bladderwall.scans import LabelsTZYX
 from bladderwall.vocabulary import Flag
 
-OF_THE_START = (Flag.ON_INNER_EDGE, Flag.BLADDER_UNSURE, Flag.BLADDER_ELSEWHERE)
+OF_THE_START = (Flag.BLADDER_UNSURE, Flag.BLADDER_ELSEWHERE, Flag.ON_INNER_EDGE)
 """Doubts of the outline from which the study was tracked."""
 _SUSPECT = 0.6 * LOW_CONFIDENCE
 _MOST_DOUBTFUL_SHARE = 0.25
@@ -26,7 +26,7 @@ _MOST_THICK_WALL_CHANGE = 1.4
 
 
 def reasons(tracking: Tracking) -> list[Flag]:
-    """Those of its flags that make a track doubtful. The paper's method is given as it was published."""
+    """The flags that make a track doubtful, each before those that it may explain. The paper's method has none."""
     doubts = (*OF_THE_START, Flag.LOST_TRACKING, Flag.WALL_CHANGES) if tracking.method == "auto" else ()
     return [flag for flag in doubts if flag in tracking.flags]
 

@@ -13,6 +13,7 @@ from bladderwall.contours.outlines import from_mask
 from bladderwall.corrections.mri_drafts import Version, draft_of, sketch, stored
 from bladderwall.errors import ScanError, UsageError
 from bladderwall.figures.surface import surface_kinds
+from bladderwall.mri.doubt import reasons
 from bladderwall.mri.maps import map_kinds
 from bladderwall.mri.records import GROWTH, GROWTH_REGION, LUMEN, REGIONS, Study, Tracking, region_mask
 from bladderwall.reading.dicom.mri import read_exam
@@ -84,6 +85,7 @@ def detail(results: Store, scan: Scan) -> JsonObject:
         "slices": layout and layout.slices,
         "size": layout and (layout.width, layout.height),
         "flags": study.flags if study else (),
+        "doubt": next(iter(reasons(study.tracking)), None) if study and scan.status == "doubtful" else None,
         "drawn": drawn,
         "first_slice": drawn[-1] if drawn else None,
         "regions": [name for name in dict.fromkeys(names) if name != GROWTH_REGION],

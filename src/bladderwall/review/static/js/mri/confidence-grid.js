@@ -23,7 +23,7 @@ export class ConfidenceGrid {
   }
 
   #paint(context) {
-    const { slices, frames, status, flags, study, drawn } = this.viewer.scan.detail;
+    const { slices, frames, status, doubt, study, drawn } = this.viewer.scan.detail;
     const [width, height] = this.#cell;
     const box = ([timePoint, slice]) => [slice * width + 0.5, timePoint * height + 0.5, width - 1, height - 1];
     const fill = (place, colour) => {
@@ -31,7 +31,7 @@ export class ConfidenceGrid {
       context.fillRect(...box(place));
     };
     // However sharp an edge is, it needs a look if it may not be the bladder's. A lost track shows where it was lost.
-    const allInDoubt = status === "doubtful" && !flags.includes("lost_tracking");
+    const allInDoubt = status === "doubtful" && !["lost_tracking", "wall_changes"].includes(doubt);
     const lost = study?.confidence.map((row) => row.every((sure) => sure === null));
     for (let index = 0; index < slices * frames; index++) {
       const [timePoint, slice] = this.viewer.placeOf(index);

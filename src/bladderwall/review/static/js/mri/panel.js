@@ -25,8 +25,6 @@ const QUANTITIES = {
   concentration_mmol_l: ["concentration", 3, "mmol/l"],
 };
 const WHERE_KNOWN = ["muscle_ratio", "concentration_mmol_l"];
-/** The reasons for a doubt, each before those that it may explain. */
-const DOUBTS = ["bladder_unsure", "bladder_elsewhere", "on_inner_edge", "lost_tracking", "wall_changes"];
 const NOTES = {
   doubtful:
     "This may not be the bladder, so its values do not count yet. If it is, accept it. If not, outline the bladder.",
@@ -42,8 +40,7 @@ const NOTES = {
   updating: "Saved. The values return once the correction has reached the whole study.",
 };
 
-const noteOn = ({ status, flags }) =>
-  NOTES[status === "doubtful" && DOUBTS.find((flag) => flags.includes(flag))] ?? NOTES[status] ?? "";
+const noteOn = ({ status, doubt }) => NOTES[doubt] ?? NOTES[status] ?? "";
 const valuesOf = (study, region, name) => new Map(study?.curves).get(region)?.[name];
 
 export class MriPanel {

@@ -18,7 +18,10 @@ const MARGIN_SHARE = 0.2;
 const LEAST_VIEW_MM = 110;
 const TIME_POINT_MS = 300;
 const UPDATING = "The correction is on its way through the study, so dashed lines may still change. You can go on.";
-const ASKS_FOR_OUTLINE = ["doubtful", "no_bladder", "needs_start", "failed"];
+
+/** Where only the wall is in doubt, the bladder is known, and its edges are corrected as they stand. */
+const asksForOutline = ({ status, doubt }) =>
+  ["doubtful", "no_bladder", "needs_start", "failed"].includes(status) && doubt !== "wall_changes";
 
 /** Pictures are counted slice by slice within each time point. */
 export class MriViewer extends Viewer {
@@ -126,8 +129,8 @@ export class MriViewer extends Viewer {
 
   /** A doubtful outline may be of something else, and then the reader needs to see all of the slice. */
   get #bladderBox() {
-    const { status, tracked } = this.scan.detail;
-    return (!ASKS_FOR_OUTLINE.includes(status) && tracked?.box) || null;
+    const { detail } = this.scan;
+    return (!asksForOutline(detail) && detail.tracked?.box) || null;
   }
 
   /** Whether a correction has led to a bladder that the view was not fitted to. */
@@ -220,7 +223,7 @@ export class MriViewer extends Viewer {
   }
 
   get #wantsBladder() {
-    return !this.stage.blind && this.parts.chosen === OUTER && ASKS_FOR_OUTLINE.includes(this.scan.detail.status);
+    return !this.stage.blind && this.parts.chosen === OUTER && asksForOutline(this.scan.detail);
   }
 
   /** Fetch the slice's colours again if the reader has chosen others. */
