@@ -64,6 +64,13 @@ def test_visits_are_put_in_order_however_they_come(case):
     assert not any(word in visit.code for visit in visits for word in ("Smith", "2024", "2025"))
 
 
+def test_words_for_the_baseline_are_one_visit_unless_somebody_has_two():
+    names = {"a": ["week 0", "week 12"], "b": ["baseline", "week 12"]}
+    assert {(own[0].code, own[0].order, own[1].order) for own in schedule(names).values()} == {("baseline", 1, 2)}
+    both = schedule(names | {"c": ["baseline", "week 0"]})["c"]
+    assert [(visit.code, visit.is_baseline) for visit in both] == [("baseline", True), ("week 0", False)]
+
+
 @pytest.mark.parametrize("names", [["Week 4", "Week 12"], ["01/02/2024", "02/01/2024"], ["washout", "drug"]])
 def test_no_baseline_is_guessed(names):
     visits = schedule({"other": ["Baseline", "Week 4"], "p": names})["p"]

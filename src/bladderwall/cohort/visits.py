@@ -121,7 +121,11 @@ def _named_places(
     for number, name in enumerate(others, 1):
         places[name] = (_Tier.BASELINE, 9) if [name] == baselines else (_Tier.UNKNOWN, number)
         codes[places[name]] = name if is_harmless(name, allowed) else f"[occasion {number}]"
-    return places, codes
+    # Different words for the baseline are one visit, unless somebody has two of them.
+    firsts = {name: place for name, place in places.items() if place[0] == _Tier.BASELINE}
+    if all(len(firsts.keys() & set(own)) < 2 for own in names.values()):
+        places |= {name: min(firsts.values()) for name in firsts}
+    return places, {place: codes[place] for place in places.values()}
 
 
 def _baseline(own: Mapping[str, _Place], first_in_study: _Place | None) -> str:
