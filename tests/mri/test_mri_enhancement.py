@@ -251,6 +251,18 @@ def test_a_growth_has_its_own_volume_and_curve_and_stays_out_of_the_walls(replac
     assert measure_enhancement(series, tracking).curve("growth").flags == ("no_baseline_signal",)
 
 
+def test_a_muscle_leaves_out_what_the_bladder_covers():
+    series, tracking = ball([300, 450], [150, 900])
+    index = int((tracking.labels[0] > 0).sum(axis=(1, 2)).argmax())
+    band = np.zeros((64, 64), bool)
+    band[30:34, :32] = True
+    series.voxels[:, index, band & (tracking.labels[0, index] == 0)] = [[200], [220]]
+    muscle = measure_enhancement(series, tracking, drawn=[RegionOutline("muscle", 0, index, band)]).curve("muscle")
+    assert muscle.enhancement_percent[1] == pytest.approx(10)
+    within = [RegionOutline("muscle", 0, index, tracking.labels[0, index] == LUMEN)]
+    assert np.isnan(measure_enhancement(series, tracking, drawn=within).curve("wall").muscle_ratio).all()
+
+
 def test_drawn_regions_get_curves_and_a_muscle_is_the_reference():
     series, tracking = ball([300, 450], [150, 150])
     corner = np.zeros((64, 64), bool)

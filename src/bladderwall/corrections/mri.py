@@ -12,7 +12,7 @@ from bladderwall.corrections.mri_drafts import Version, draft_of, sketch, tracks
 from bladderwall.corrections.remeasuring import measured_again
 from bladderwall.errors import ScanError, UsageError
 from bladderwall.mri.marks import standing
-from bladderwall.mri.records import GROWTH_REGION, RegionOutline
+from bladderwall.mri.records import GROWTH_REGION, MUSCLE_REGION, RegionOutline
 from bladderwall.pipeline.drafts import finish_draft
 from bladderwall.pipeline.job import method_of
 from bladderwall.reading.times import as_time_points
@@ -152,6 +152,8 @@ def draw_region(
     new = RegionOutline(name, time_point, slice, mask)
     if new.region == GROWTH_REGION and not all(whole[_filled(scan, [line])].any() for line in lines):
         raise UsageError("a growth lies on the bladder: correct the outer edge first, or draw a region of your own")
+    if new.region == MUSCLE_REGION and (mask & whole).any():
+        raise UsageError("that muscle overlaps the bladder: draw it well clear, or correct the outer edge first")
     place = new.region, time_point, slice
     kept = (each for each in draft.regions if (each.region, each.time_point, each.slice) != place)
     edit = Edit(reader, Action.REGION, place=(time_point, slice))

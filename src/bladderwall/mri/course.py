@@ -11,7 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bladderwall.mri import regions
-from bladderwall.mri.records import FINEST_WALL_PX, GROWTH_REGION, LUMEN, REGIONS, RegionOutline, ValuesT, region_mask
+from bladderwall.mri.records import (
+    FINEST_WALL_PX,
+    GROWTH_REGION,
+    LUMEN,
+    MUSCLE_REGION,
+    REGIONS,
+    RegionOutline,
+    ValuesT,
+    region_mask,
+)
 from bladderwall.mri.shape import Shape, voxel_ml
 from bladderwall.mri.signals import Sample, Signals, mean_of, read_drawn, read_signals
 from bladderwall.mri.unmixing import Values, has_black_line
@@ -54,6 +63,7 @@ class Course:
     """The readings of every time point, with None where there is no bladder."""
 
     series: Series
+    labels: LabelsTZYX
     readings: Sequence[Signals | None]
     drawn: Sequence[RegionOutline]
     shifts_px: Sequence[float]
@@ -73,7 +83,7 @@ class Course:
 
         # A batch's workers hold OpenCV to their share of the cores, and so this too.
         with ThreadPoolExecutor(max(cv2.getNumThreads(), 1)) as pool:
-            return cls(series, list(pool.map(read, range(len(labels)))), drawn, shifts_px)
+            return cls(series, labels, list(pool.map(read, range(len(labels)))), drawn, shifts_px)
 
     @cached_property
     def regions(self) -> dict[str, RegionCourse]:
@@ -121,6 +131,8 @@ class Course:
     def _drawn(self, name: str) -> RegionCourse:
         volumes = self.series.voxels
         masks = (region_mask(self.drawn, name, time, volumes.shape[1:]) for time in range(len(volumes)))
+        if name == MUSCLE_REGION:  # a filling bladder may grow into it
+            masks = (mask & (labels == 0) for mask, labels in zip(masks, self.labels, strict=True))
         return self._sampled(
             [read_drawn(self.series, *each, self.shifts_px) for each in zip(volumes, masks, strict=True)]
         )
