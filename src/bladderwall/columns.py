@@ -36,7 +36,7 @@ DETRUSOR = Quantity("dwt_mm", "The wall's dark middle layer", "Detrusor", "mm", 
 WALL_DEPTH = Quantity("wall_depth_mm", "From the probe's face to the middle of the wall", "Wall depth", "mm", 1)
 QUALITY = Quantity(
     "quality",
-    "The chance that the result needs no correction. In MRI, the mean confidence of the outlines",
+    "The chance that the result needs no correction. In MRI, the mean confidence of the outlines, or 0 if doubtful",
     "Quality",
     "",
     2,

@@ -69,7 +69,7 @@ def track_input(job: Job, update: Callable[[Update], None]) -> Finished:
         advice=advice,
         layout=layout,
         provenance=job.method.provenance("mri"),
-        quality=float(confidence.mean()) if confidence.size else 0.0,
+        quality=float(confidence.mean()) if confidence.size and tracking.status == "ok" else 0.0,
         flags=tuple(map(str, study.flags)),
     )
     return Finished(outcome, tracked=Tracked(outlines, study), pictures=study_pictures(series, study))

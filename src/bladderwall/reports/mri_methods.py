@@ -48,7 +48,7 @@ def _sequences(studies: Sequence[Row]) -> Iterator[str]:
 
 def _enhancement(studies: Sequence[Row]) -> Iterator[str]:
     first = all(row["baseline"] == "0" for row in studies)
-    yield f"Enhancement is 100 (S − S₀) / S₀, with S₀ from {'the first time point' if first else 'a chosen baseline'}."
+    yield f"Enhancement is 100 (S − S₀) / S₀, with S₀ from {'the first time point' if first else 'the baseline'}."
     if unsteady := sum(Flag.STARTS_UNSTEADY in flags_of(row) for row in studies):
         where = f"In {unsteady:,} of {len(studies):,} studies, time" if len(studies) > 1 else "Time"
         yield f"{where} points before the steady state were left out."
