@@ -1,15 +1,18 @@
-"""Brings what is derived from the store up to date: the tables, the pictures, and the curves of corrected studies."""
+"""Brings what is derived from the store up to date: the tables, the pictures, and the curves of reviewed studies."""
 
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
+from bladderwall.acquisition import Acquisition
 from bladderwall.errors import ConflictError, ScanError
 from bladderwall.figures.pictures import lacks_pictures, redraw
+from bladderwall.mri.records import Study
 from bladderwall.results.folder import REDRAW, is_current, outdated_names
 from bladderwall.results.records import Edit, Scan
 from bladderwall.results.sources import open_series
 from bladderwall.results.store import Store
+from bladderwall.scans import Series
 from bladderwall.tables import built_once, write_tables
 from bladderwall.vocabulary import Action
 
@@ -43,21 +46,31 @@ def refresh(results: Store, scans: Iterable[Scan] | None = None) -> None:
 
 
 def _with_current_curves(results: Store, scan: Scan) -> Scan:
-    """Corrected MRI outlines stay as they are, but their curves follow new times, settings and baselines."""
-    correction = scan.last_correction
-    if scan.kind != "mri" or correction is None or scan.accepted:
+    """Corrected or accepted MRI outlines stay, but their curves follow new times, settings and baselines."""
+    held_by = scan.last_correction or (scan.ruling if scan.outcome.values != scan.automatic.values else None)
+    if scan.kind != "mri" or held_by is None:
         return scan
     tracked, automatic = results.tracked(scan), results.study(scan, automatic=True)
-    if not (tracked and tracked.study and automatic):
+    if not (tracked and tracked.study and automatic and _is_outdated(scan, tracked.study, automatic)):
         return scan
-    old, baseline = tracked.study, scan.chosen_baseline or scan.given.baseline
-    other_baseline = bool(baseline) and baseline != old.baseline
-    if other_baseline or (old.times_s, old.acquisition) != (automatic.times_s, automatic.acquisition):
-        from bladderwall.mri.enhancement import measure_enhancement
+    from bladderwall.mri.enhancement import measure_enhancement
 
-        with suppress(ScanError, ConflictError):
-            series = open_series(results, scan)
-            if other_baseline or (old.times_s, old.acquisition) != (series.times_s, series.acquisition):
-                study = measure_enhancement(series, old.tracking, baseline=baseline, drawn=old.drawn_regions)
-                return results.edit(scan, Edit(correction.reader, Action.CURVES), tracked=replace(tracked, study=study))
+    with suppress(ScanError, ConflictError):
+        if _is_outdated(scan, old := tracked.study, series := open_series(results, scan)):
+            baseline = scan.chosen_baseline or scan.given.baseline
+            study = measure_enhancement(series, old.tracking, baseline=baseline, drawn=old.drawn_regions)
+            edit, tracked = Edit(held_by.reader, Action.CURVES), replace(tracked, study=study)
+            if scan.corrected:
+                return results.edit(scan, edit, tracked=tracked)
+            with results.changing():
+                results.values.hold(values := results.values.new(tracked=tracked))
+                return results.edit(scan, replace(edit, seen=replace(scan.seen, values=values, flags=study.flags)))
     return scan
+
+
+def _is_outdated(scan: Scan, old: Study, now: Study | Series) -> bool:
+    baseline = scan.chosen_baseline or scan.given.baseline or old.baseline
+    # Accepted curves are not worked out again merely because a header now tells the sequence.
+    is_unstated = scan.accepted and old.acquisition == scan.given.acquisition == Acquisition()
+    other_settings = old.acquisition != now.acquisition and not is_unstated
+    return other_settings or (baseline, now.times_s) != (old.baseline, old.times_s)

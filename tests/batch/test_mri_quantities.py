@@ -99,3 +99,39 @@ def test_a_script_gives_the_same_and_its_own_regions():
 def test_a_value_that_cannot_be_meant_is_refused_before_anything_is_written(scans, tmp_path, capsys, option, message):
     assert run_command("track", scans, "-o", tmp_path / "out", *option) == 2
     assert message in capsys.readouterr().err and not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("counts", ["accepted", "corrected"])
+def test_an_accepted_study_keeps_its_outlines_and_follows_new_times_and_a_t1(scans, tmp_path, counts):
+    out = tmp_path / "out"
+    run_here([scans], out, start=scans / "start.nii.gz", times_s=(0, 60, 120))
+    slope = float(wall_of(out)["slope_percent_per_min"])
+    with bw.Results(out) as results:
+        scan = scan_named(results, "a.nii.gz")
+        if counts == "corrected":
+            scan = bw.remove_region(results, scan, "growth", reader="Ann")
+        seen = results.study(bw.accept(results, scan, reader="Ann")).tracking.labels
+    for _ in range(2):
+        run_here([scans], out, method="paper", times_s=(0, 120, 240), t1_s=1.1, **SEQUENCE)
+    wall = wall_of(out)
+    assert (wall["review"], wall["reviewed_by"], wall["counts"]) == ("accepted", "Ann", counts)
+    assert float(wall["slope_percent_per_min"]) == pytest.approx(slope / 2, rel=1e-2)
+    assert float(wall["delta_r1_per_s"]) == expected_per_s(wall, 1.1)
+    with bw.Results(out) as results:
+        scan = scan_named(results, "a.nii.gz")
+        assert np.array_equal(results.study(scan).tracking.labels, seen)
+        assert [edit.action for edit in scan.edits].count("curves") == 1
+        undone = bw.undo(results, scan)
+        scan = bw.redo(results, undone)
+        assert scan.accepted and not undone.accepted
+        reopened = results.study(bw.reopen(results, scan, reader="Ann"))
+        assert reopened.tracking.method == ("auto" if counts == "corrected" else "paper")
+
+
+def test_a_doubtful_study_is_not_listed_as_sure(scans, tmp_path):
+    corner = np.zeros(mri_study().labels.shape[1:], np.uint8)
+    corner[7, 2:12, 2:12] = 1
+    save_volume(tmp_path / "other.nii.gz", corner, mri_study().series.affine)
+    run_here([scans / "a.nii.gz"], out := tmp_path / "out", start=tmp_path / "other.nii.gz")
+    row = by_file(out)["a.nii.gz"]
+    assert (row["status"], float(row["quality"])) == ("doubtful", 0)

@@ -179,6 +179,7 @@ def test_what_cannot_be_done_is_explained_and_saves_nothing(results):
     refusals = [
         ("lies on the bladder", lambda: bw.draw_region(results, scan, "growth", [MUSCLE], slice=MIDDLE, **ANN)),
         ("lies on the bladder", lambda: bw.draw_region(results, scan, "growth", pieces, slice=MIDDLE, **ANN)),
+        ("overlaps the bladder", lambda: bw.draw_region(results, scan, "Muscle", pieces, slice=MIDDLE, **ANN)),
         ("lies outside", lambda: bw.draw_region(results, scan, "lumen", [MUSCLE], slice=MIDDLE, **ANN)),
         ("choose another name", lambda: bw.draw_region(results, scan, "Dome", [MUSCLE], slice=MIDDLE, **ANN)),
         ("must lie on", lambda: bw.draw_region(results, scan, "muscle", [MUSCLE], slice=14, **ANN)),
@@ -192,6 +193,14 @@ def test_what_cannot_be_done_is_explained_and_saves_nothing(results):
         with pytest.raises(bw.UsageError, match=words):
             call()
     assert results.scan(1).edits == ()
+
+
+def test_an_acceptance_holds_for_its_own_series_alone(tmp_path):
+    with bw.Results(exam_folder(tmp_path)) as results:
+        bw.accept(results, bw.choose_series(results, results.scan(1), 1, **ANN), **ANN)
+        for series, expected in (("2", (False, 10)), ("1", (True, 14))):
+            run_here([tmp_path / "scans"], results.folder, series=series)
+            assert (results.scan(1).accepted, labels_of(results, results.scan(1)).shape[1]) == expected
 
 
 def test_each_series_keeps_its_own_corrections(tmp_path):

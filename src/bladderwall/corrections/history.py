@@ -132,6 +132,8 @@ def undo(results: Store, scan: Scan, *, wait: bool = True) -> Scan:
     Example:
         >>> scan = bw.undo(results, bw.accept(results, results.scan("clip.dcm"), reader="Ann"))
     """
+    while scan.edits and scan.edits[-1].action == Action.CURVES:  # they follow from a step, and are none
+        scan = results.undo(scan)
     after = replace(scan, edits=scan.edits[:-1])
     if scan.edits and scan.edits[-1].chosen_series:
         after = replace(after, given=replace(scan.given, series=scan.edits[-1].series))
@@ -150,6 +152,8 @@ def redo(results: Store, scan: Scan, *, wait: bool = True) -> Scan:
         >>> scan = bw.undo(results, bw.accept(results, results.scan("clip.dcm"), reader="Ann"))
         >>> scan = bw.redo(results, scan)
     """
+    while scan.undone and scan.undone[0].action == Action.CURVES:
+        scan = results.redo(scan)
     after = replace(scan, edits=(*scan.edits, *scan.undone[:1]))
     if scan.undone and scan.undone[0].chosen_series:
         after = replace(after, given=replace(scan.given, series=scan.undone[0].chosen_series))

@@ -58,13 +58,12 @@ def next_step(results: Store, way: Way, *, reader: str, reading: Reading | None 
         raise UsageError(f"you have nothing to {way}")
     reach = history.reach(name, way)
     scans = tuple(results.scan(scan_id, reading=reading) for scan_id in reach)
-    count = reach[scans[0].id]
-    edits = scans[0].edits[-count:] if way == "undo" else scans[0].undone[:count]
+    edits = [edit for edit in (scans[0].edits if way == "undo" else scans[0].undone) if edit.action != Action.CURVES]
     return Step(
         way,
         scans,
         tuple(reach.values()),
-        next(edit for edit in edits if edit.action != Action.CURVES),
+        edits[-reach[scans[0].id] if way == "undo" else 0],
         len({entry.scan for entry in history.steps[name] if entry.done == (way == "undo")}) - len(scans),
         history.undone_in(names[:place]) if way == "undo" else (),
     )
@@ -84,10 +83,10 @@ class _History:
         """The scans on which a step is the next to go this way, and how many edits of each that takes."""
         counts = {}
         for scan in dict.fromkeys(entry.scan for entry in self.steps[name]):
-            stack = [entry for entry in self._of_scan[scan] if entry.done == (way == "undo")]
+            stack = [e for e in self._of_scan[scan] if e.done == (way == "undo") and e.action != Action.CURVES]
             stack = stack[::-1] if way == "undo" else stack
             count = max((place + 1 for place, entry in enumerate(stack) if entry.step == name), default=0)
-            if count and all(entry.step == name or entry.action == Action.CURVES for entry in stack[:count]):
+            if count and all(entry.step == name for entry in stack[:count]):
                 counts[scan] = count
         return counts
 

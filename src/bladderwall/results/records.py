@@ -161,7 +161,7 @@ class Edit:
     time: str = ""
     """In UTC. This and the fields below are filled in by the store."""
     seen: Outcome | None = None
-    """The automatic result that was on the screen. Accepting holds on to it."""
+    """The automatic result that was on the screen. Accepting holds on to it, and new curves bring it up to date."""
     values: int | None = None
     frames: tuple[tuple[int, int, bool], ...] = ()
     """The frame and region of each correction, and whether it shows a bladder."""
@@ -231,12 +231,16 @@ class Scan:
     def ruling(self) -> Edit | None:
         """The accept or reject that is in force. Changing a value withdraws an acceptance.
 
-        So does a first scale, since it brings a wall that the reader has not seen.
+        So do a first scale and another MRI series, which bring what the reader has not seen. New curves from the same
+        outlines do not.
         """
         ruling = None
         for edit in self.edits:
             if edit.verdict:
-                ruling = None if edit.verdict == "unreviewed" else edit
+                of_other_series = edit.verdict == "accepted" and edit not in self._edits_of_series()
+                ruling = None if edit.verdict == "unreviewed" or of_other_series else edit
+            elif edit.action == Action.CURVES:
+                ruling = replace(ruling, seen=edit.seen) if ruling and edit.seen else ruling
             elif edit.changes_values and ruling and ruling.verdict == "accepted":
                 ruling = None
         seen, newest = ruling.seen if ruling else None, self.automatic
