@@ -59,12 +59,7 @@ def _with_current_curves(results: Store, scan: Scan) -> Scan:
         if _is_outdated(scan, old := tracked.study, series := open_series(results, scan)):
             baseline = scan.chosen_baseline or scan.given.baseline
             study = measure_enhancement(series, old.tracking, baseline=baseline, drawn=old.drawn_regions)
-            edit, tracked = Edit(held_by.reader, Action.CURVES), replace(tracked, study=study)
-            if scan.corrected:
-                return results.edit(scan, edit, tracked=tracked)
-            with results.changing():
-                results.values.hold(values := results.values.new(tracked=tracked))
-                return results.edit(scan, replace(edit, seen=replace(scan.seen, values=values, flags=study.flags)))
+            return results.edit(scan, Edit(held_by.reader, Action.CURVES), tracked=replace(tracked, study=study))
     return scan
 
 

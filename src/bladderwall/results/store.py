@@ -26,7 +26,7 @@ from bladderwall.results.steps import Steps
 from bladderwall.results.watching import ExportWatch
 from bladderwall.ultrasound.records import FrameMeasurement
 from bladderwall.ultrasound.timeseries import Tally, tally_regions
-from bladderwall.vocabulary import Flag
+from bladderwall.vocabulary import Action, Flag
 
 T = TypeVar("T")
 _OF_READING = "scan = ? AND reader = ? AND repeat = ?"
@@ -246,7 +246,11 @@ class Store:
         with self._revising(scan) as where:
             time = datetime.now(UTC).isoformat(timespec="seconds")
             edit = replace(edit, time=time, step=edit.step or self.steps.name(), series=scan.given.series)
-            if frames or tracked:
+            if edit.action == Action.CURVES and tracked and tracked.study and not scan.corrected:
+                # New curves for an accepted result take its place, and are no correction.
+                self.values.hold(values := self.values.new(tracked=tracked))
+                edit = replace(edit, seen=replace(scan.seen, values=values, flags=tracked.study.flags))
+            elif frames or tracked:
                 edit = replace(
                     edit,
                     values=self.values.new(frames=map(pack_frame, frames), tracked=tracked),
