@@ -51,7 +51,8 @@ def test_a_still_and_a_clip_get_the_values_of_a_batch(service, tmp_path):
             walls = [frame.bwt_mm for frame in service.results.frames(scan)]
             assert (scan.status, name in scan.file) == ("ok", True)
             assert walls == pytest.approx([frame.bwt_mm for frame in batch.frames(batch.scan(name))], abs=1e-3)
-    eventually(lambda: is_current(service.out / "files.csv") and len(table(service.out, "frames")) >= 5)
+    paths = service.out / "files.csv", service.out / "frames.csv"
+    eventually(lambda: all(map(is_current, paths)) and len(table(service.out, "frames")) >= 5)
 
 
 def test_a_repeat_is_not_measured_again(service):
