@@ -124,6 +124,7 @@ def test_an_accepted_study_keeps_its_outlines_and_follows_new_times_and_a_t1(sca
         undone = bw.undo(results, scan)
         scan = bw.redo(results, undone)
         assert scan.accepted and not undone.accepted
+        assert results.study(scan).times_s == (0, 120, 240)
         reopened = results.study(bw.reopen(results, scan, reader="Ann"))
         assert reopened.tracking.method == ("auto" if counts == "corrected" else "paper")
 

@@ -152,12 +152,13 @@ def redo(results: Store, scan: Scan, *, wait: bool = True) -> Scan:
         >>> scan = bw.undo(results, bw.accept(results, results.scan("clip.dcm"), reader="Ann"))
         >>> scan = bw.redo(results, scan)
     """
-    while scan.undone and scan.undone[0].action == Action.CURVES:
-        scan = results.redo(scan)
     after = replace(scan, edits=(*scan.edits, *scan.undone[:1]))
     if scan.undone and scan.undone[0].chosen_series:
         after = replace(after, given=replace(scan.given, series=scan.undone[0].chosen_series))
-    return _step(results, scan, after, results.redo, wait=wait)
+    scan = _step(results, scan, after, results.redo, wait=wait)
+    while scan.undone and scan.undone[0].action == Action.CURVES:
+        scan = results.redo(scan)
+    return scan
 
 
 def _step(results: Store, scan: Scan, after: Scan, step: Callable[[Scan], Scan], *, wait: bool) -> Scan:
